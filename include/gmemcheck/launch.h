@@ -1,0 +1,89 @@
+/* What a launch tells the checks. A rewritten kernel has one more parameter than the original: a gmc_launch followed by
+ * an array of gmc_bound. The rewriter says how to fill it in with a gmc_kernel_plan. */
+#pragma once
+
+#include "gmemcheck/blocks.h"
+
+enum {
+    GMC_DEVICE_STATE_BYTES = 16 << 20, /* device memory for the slow path: one zeroed piece for each context */
+    GMC_STACK_RESERVE = 320,           /* bytes of each thread's stack that the checks use, below the program's own */
+    GMC_MAX_BOUNDS = 96,
+    GMC_POINTER_SOURCES = 4,
+};
+
+struct __attribute__((aligned(16))) gmc_launch {
+    uint64_t state;        /* device address of the context's GMC_DEVICE_STATE_BYTES */
+    uint32_t epoch;        /* never 0. Launches share it only if no block died between them, and `until` is alike */
+    uint32_t salt;         /* gmc_epoch_salt(epoch) */
+    uint32_t shared_start; /* the valid offsets in shared memory: static and dynamic, without the reserved part */
+    uint32_t shared_size;
+    uint32_t shared_mask;    /* 0xffffff in a cluster launch, where the top byte names a block; else 0xffffffff */
+    uint32_t stack_size;     /* bytes of stack that the program may use in each thread, GMC_STACK_RESERVE excluded */
+    uint64_t index;          /* device address of the process's gmc_index */
+    uint64_t faults;         /* device address of the context's gmc_fault_log */
+    uint64_t since, until;   /* both the clock at the launch; a graph node, which runs again later, has until = NEVER */
+    uint64_t number;         /* the rest is copied into faults. Counts launches in the process from 1 */
+    uint32_t module, kernel; /* `kernel` is gmc_kernel_plan.function */
+    uint32_t stack;          /* the host stack of the launch */
+    uint32_t flags;          /* enum gmc_launch_flag */
+    uint32_t range_count;    /* the plan's pointer_count + spare_ranges */
+    uint32_t unused;
+};
+
+enum gmc_launch_flag {
+    GMC_LAUNCH_QUIET = 1,         /* filtered out by the user: every access runs, and none is recorded */
+    GMC_LAUNCH_GRAPH = 2,         /* a graph node */
+    GMC_LAUNCH_STOP_ON_FAULT = 4, /* trap after recording a proven fault */
+};
+
+GMC_INLINE uint32_t gmc_epoch_salt(uint32_t epoch)
+{
+    return epoch * 0x9e3779b1U;
+}
+
+/* A check passes when (base register - low) < count, unsigned. All zeros never passes, which is always safe: a miss
+ * goes to the slow path. */
+struct gmc_bound {
+    uint64_t low, count;
+};
+
+/* Where the rewriter believes an address came from. It is a hint for speed, and may be wrong. */
+struct gmc_pointer_rule {
+    /* The address is a sum of the 64-bit words at these parameter offsets and of other things. One of the words is
+     * expected to be a pointer; the first is the likeliest. */
+    uint16_t offsets[GMC_POINTER_SOURCES];
+    uint16_t offset_count; /* 0 for a variable */
+    uint16_t variable;     /* an index among the cubin's variables */
+};
+
+enum { GMC_BOUND_SHARED = 0xffff };
+
+/* The accesses that one check covers touch `length` bytes, from `first` bytes after their base register. */
+struct gmc_bound_rule {
+    int32_t first;
+    uint32_t length;
+    uint32_t pointer; /* a pointer rule, or GMC_BOUND_SHARED for the block's shared memory */
+};
+
+GMC_INLINE struct gmc_bound gmc_bound_within(uint64_t start, uint64_t size, int32_t first, uint32_t length)
+{
+    struct gmc_bound bound = {start - (uint64_t)(int64_t)first, size >= length ? size - length + 1 : 0};
+    return bound;
+}
+
+/* The bounds after the gmc_launch come in three runs:
+ *   pointer_count  {start, size} of the live block that each pointer rule leads to, or zeros;
+ *   spare_ranges   {start, size} of other live blocks that any aligned parameter word points into, or zeros;
+ *   bound_count    gmc_bound_within() for each bound rule. */
+struct gmc_kernel_plan {
+    uint32_t function;      /* index among the cubin's functions */
+    uint32_t launch_offset; /* of the added parameter; 0 with launch_size 0 if the kernel was left as it was */
+    uint32_t launch_size;
+    uint32_t shared_start;  /* first valid offset in shared memory */
+    uint32_t shared_static; /* bytes from there to where dynamic shared memory starts */
+    uint32_t registers;     /* the original's register count */
+    uint32_t stack_size;    /* the original's need for stack; UINT32_MAX if it depends on the run (recursion) */
+    uint32_t unchecked;     /* accesses that run unchecked, in the kernel or in functions that it may call */
+    uint16_t pointer_count, spare_ranges, bound_count;
+    uint16_t unused;
+};

@@ -1,0 +1,1 @@
+add_library(gmc_base STATIC error.c memory.c)

@@ -1,0 +1,16 @@
+find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
+find_library(CMOCKA_LIBRARY cmocka REQUIRED)
+find_program(NVDISASM nvdisasm HINTS ${CUDAToolkit_BIN_DIR})
+
+# unit_test(NAME SOURCES ... LIBRARIES ... [ARGS ...]): a cmocka program, built as test_NAME.
+function(unit_test name)
+    cmake_parse_arguments(PARSE_ARGV 1 TEST "" "" "SOURCES;LIBRARIES;ARGS")
+    add_executable(test_${name} ${TEST_SOURCES})
+    target_link_libraries(test_${name} PRIVATE ${TEST_LIBRARIES} ${CMOCKA_LIBRARY})
+    add_test(NAME ${name} COMMAND test_${name} ${TEST_ARGS})
+    set_tests_properties(${name} PROPERTIES LABELS unit)
+endfunction()
+
+foreach(part image sass instrument symbols report preload cli gpu bench)
+    add_subdirectory(${part})
+endforeach()

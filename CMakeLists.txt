@@ -13,11 +13,12 @@ string(REPLACE "-DNDEBUG" "" CMAKE_C_FLAGS_RELWITHDEBINFO "${CMAKE_C_FLAGS_RELWI
 
 option(BUILD_TESTING "Build the tests" ON)
 option(GMEMCHECK_WERROR "Treat warnings in src/ as errors" OFF)
+option(GMEMCHECK_BUNDLE "Carry every library but glibc and the driver in the tree" OFF)
 
 find_package(CUDAToolkit 12 REQUIRED)
 find_package(Threads REQUIRED)
 
-add_compile_definitions(_GNU_SOURCE)
+add_compile_definitions(_GNU_SOURCE GMEMCHECK_VERSION="${PROJECT_VERSION}")
 include_directories(include src)
 
 # The build tree has the layout of an installed one, since the command finds its library relative to itself.
@@ -25,6 +26,12 @@ set(GMEMCHECK_BIN_DIR ${PROJECT_BINARY_DIR}/bin)
 set(GMEMCHECK_LIB_DIR ${PROJECT_BINARY_DIR}/lib/gmemcheck)
 
 add_subdirectory(src)
+if(TARGET gmemcheck AND TARGET gmemcheck_preload)
+    if(GMEMCHECK_BUNDLE)
+        include(cmake/Bundle.cmake)
+    endif()
+    include(cmake/Install.cmake)
+endif()
 if(BUILD_TESTING)
     enable_testing()
     add_subdirectory(tests)

@@ -50,4 +50,4 @@ static inline void free_indirect(void *variable)
     })
 
 #define ARRAY_EACH(item, array) \
-    for (__typeof__((array).items) item = (array).items; (item) && (item) < (array).items + (array).count; (item)++)
+    for (__auto_type item = (array).items; (item) && (item) < (array).items + (array).count; (item)++)

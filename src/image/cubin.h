@@ -53,6 +53,7 @@ struct cubin_function {
     uint32_t max_threads;             /* in a block; 0 if it declares no limit */
     uint32_t shared_size;             /* of its shared section, with the reserved part if that is counted there */
     uint32_t param_base, param_size;  /* in constant bank 0 */
+    uint32_t param_limit;             /* the most that param_size may grow to */
     ARRAY(struct cubin_param) params; /* by ordinal */
     ARRAY(struct cubin_reloc) relocs; /* sorted by offset; each offset is inside the code */
     ARRAY(struct cubin_mark) marks;   /* sorted by offset; each names an instruction */
@@ -62,6 +63,7 @@ struct cubin_function {
 struct cubin_variable {
     const char *name;
     enum cubin_variable_kind { CUBIN_VARIABLE_GLOBAL, CUBIN_VARIABLE_MANAGED, CUBIN_VARIABLE_CONSTANT } kind;
+    uint32_t symbol;
     uint64_t offset, size; /* in its section */
     uint32_t padding;      /* unused bytes that follow it in the output of cubin_write */
 };
@@ -77,7 +79,7 @@ struct cubin {
     ARRAY(struct cubin_variable) variables;
     ARRAY(struct cubin_reloc) address_slots; /* of bank 4, sorted by offset */
     ARRAY(const char *) imports;             /* undefined functions: vprintf, malloc, ... */
-    struct Elf *elf;
+    struct cubin_elf *elf;
 };
 
 struct error *cubin_open(const void *bytes, size_t size, struct cubin **ret);

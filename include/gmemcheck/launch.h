@@ -5,7 +5,7 @@
 #include "gmemcheck/blocks.h"
 
 enum {
-    GMC_DEVICE_STATE_BYTES = 16 << 20, /* device memory for the slow path: one zeroed piece for each context */
+    GMC_DEVICE_STATE_BYTES = 16 << 20, /* for each context: the slow path's code, then zeros */
     GMC_STACK_RESERVE = 320,           /* bytes of each thread's stack that the checks use, below the program's own */
     GMC_MAX_BOUNDS = 96,
     GMC_POINTER_SOURCES = 4,
@@ -41,10 +41,9 @@ GMC_INLINE uint32_t gmc_epoch_salt(uint32_t epoch)
     return epoch * 0x9e3779b1U;
 }
 
-/* A check passes when (base register - low) < count, unsigned. All zeros never passes, which is always safe: a miss
- * goes to the slow path. */
+/* A check passes when low <= base register <= high. A miss is always safe: it goes to the slow path. */
 struct gmc_bound {
-    uint64_t low, count;
+    uint64_t low, high;
 };
 
 /* Where the rewriter believes an address came from. It is a hint for speed, and may be wrong. */
@@ -65,16 +64,31 @@ struct gmc_bound_rule {
     uint32_t pointer; /* a pointer rule, or GMC_BOUND_SHARED for the block's shared memory */
 };
 
+/* A block as it is, for the slow path: `high` holds its size. */
+GMC_INLINE struct gmc_bound gmc_bound_range(uint64_t start, uint64_t size)
+{
+    struct gmc_bound bound = {start, size};
+    return bound;
+}
+
+/* Shared addresses are compared as signed 32-bit numbers, since a base register may point below the window. */
+GMC_INLINE struct gmc_bound gmc_bound_shared(uint64_t start, uint64_t size, int32_t first, uint32_t length)
+{
+    struct gmc_bound bound = {start - first, start - first + size - length};
+    return bound;
+}
+
+/* Global addresses may be compared as doubles, whose order is that of the integers only while they are positive. */
 GMC_INLINE struct gmc_bound gmc_bound_within(uint64_t start, uint64_t size, int32_t first, uint32_t length)
 {
-    struct gmc_bound bound = {start - (uint64_t)(int64_t)first, size >= length ? size - length + 1 : 0};
-    return bound;
+    struct gmc_bound empty = {1, 0};
+    return size >= length && (int64_t)start >= first ? gmc_bound_shared(start, size, first, length) : empty;
 }
 
 /* The bounds after the gmc_launch come in three runs:
  *   pointer_count  {start, size} of the live block that each pointer rule leads to, or zeros;
  *   spare_ranges   {start, size} of other live blocks that any aligned parameter word points into, or zeros;
- *   bound_count    gmc_bound_within() for each bound rule. */
+ *   bound_count    gmc_bound_within() or gmc_bound_shared() for each bound rule. */
 struct gmc_kernel_plan {
     uint32_t function;      /* index among the cubin's functions */
     uint32_t launch_offset; /* of the added parameter; 0 with launch_size 0 if the kernel was left as it was */

@@ -1,0 +1,30 @@
+add_library(gmc_options STATIC help.c option_table.c options.c)
+target_link_libraries(gmc_options PUBLIC gmc_base)
+
+add_library(gmc_cli STATIC
+    channel.c child.c client.c describe_fault.c describe_host.c descriptor.c environment.c fault_log.c filters.c
+    inspect.c journal.c module.c module_cache.c module_info.c output.c process.c procfs.c program.c ranks.c requests.c
+    rewrite.c run.c server.c stacks.c)
+target_compile_definitions(gmc_cli PRIVATE XXH_INLINE_ALL)
+target_link_libraries(gmc_cli PUBLIC gmc_options gmc_instrument gmc_report gmc_symbols gmc_image Threads::Threads)
+
+add_executable(gmemcheck main.c)
+target_link_libraries(gmemcheck PRIVATE gmc_cli)
+set_target_properties(gmemcheck PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${GMEMCHECK_BIN_DIR})
+
+add_executable(options_reference reference.c)
+target_link_libraries(options_reference PRIVATE gmc_options)
+
+set(manual ${PROJECT_BINARY_DIR}/share/man/man1/gmemcheck.1)
+set(completion ${PROJECT_BINARY_DIR}/share/bash-completion/completions/gmemcheck)
+foreach(format manual completion)
+    cmake_path(GET ${format} PARENT_PATH folder)
+    add_custom_command(OUTPUT ${${format}}
+        COMMAND ${CMAKE_COMMAND} -E make_directory ${folder}
+        COMMAND options_reference ${format} ${${format}}
+        DEPENDS options_reference VERBATIM)
+endforeach()
+add_custom_target(manual_and_completion ALL DEPENDS ${manual} ${completion})
+
+# Run by hand after options.def changes; a test fails while the page is stale.
+add_custom_target(options_page COMMAND options_reference markdown ${PROJECT_SOURCE_DIR}/docs/options.md VERBATIM)

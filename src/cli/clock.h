@@ -1,0 +1,12 @@
+#pragma once
+
+#include <stdint.h>
+#include <time.h>
+
+/* Milliseconds that only go forward. */
+static inline uint64_t clock_ms(void)
+{
+    struct timespec now;
+    (void)clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+}

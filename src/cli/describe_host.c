@@ -1,0 +1,122 @@
+#include <inttypes.h>
+
+#include "cli/describe.h"
+#include "cli/stacks.h"
+
+/* The driver's codes for an exception in a kernel. Their values are part of its ABI. */
+static const struct exception {
+    uint32_t result;
+    bool checks_rule_out; /* code whose every access was checked and valid cannot have caused it */
+    const char *words;
+} EXCEPTIONS[] = {
+    {700, true, "illegal address"},          {702, false, "the kernel ran past the display's time limit"},
+    {714, false, "hardware stack error"},    {715, false, "illegal instruction"},
+    {716, true, "misaligned address"},       {717, false, "invalid address space"},
+    {718, false, "invalid program counter"}, {719, true, "unspecified launch failure"},
+};
+enum { RESULT_ASSERT = 710 };
+
+static const enum finding_kind FINDING_KINDS[] = {
+    [GMC_FINDING_API_ERROR] = FINDING_API_ERROR,
+    [GMC_FINDING_COPY_OUT_OF_BOUNDS] = FINDING_OUT_OF_BOUNDS,
+    [GMC_FINDING_COPY_AFTER_FREE] = FINDING_USE_AFTER_FREE,
+    [GMC_FINDING_INVALID_FREE] = FINDING_INVALID_FREE,
+    [GMC_FINDING_DOUBLE_FREE] = FINDING_DOUBLE_FREE,
+    [GMC_FINDING_WRONG_FREE] = FINDING_MISMATCHED_FREE,
+    [GMC_FINDING_USE_BEFORE_ALLOC] = FINDING_USE_BEFORE_ALLOC,
+    [GMC_FINDING_USE_AFTER_ASYNC_FREE] = FINDING_USE_AFTER_FREE,
+    [GMC_FINDING_LEAK] = FINDING_LEAK,
+    [GMC_FINDING_MODULE_LEAK] = FINDING_LEAK,
+    [GMC_FINDING_GPU_FAILURE] = FINDING_GPU_FAILURE,
+};
+
+static const struct exception *find_exception(uint32_t result)
+{
+    for (const struct exception *exception = EXCEPTIONS; exception < EXCEPTIONS + COUNT_OF(EXCEPTIONS); exception++)
+        if (exception->result == result)
+            return exception;
+    return NULL;
+}
+
+static void add_detail(struct finding *finding, char *more, struct pool *pool)
+{
+    (void)pool_keep(pool, more);
+    finding->detail = finding->detail ? pool_keep(pool, xasprintf("%s; %s", more, finding->detail)) : more;
+}
+
+/* The GPU is blamed only when nothing that ran could have caused the failure. */
+static void explain_dead_context(struct process *process, const struct gmc_host_finding *record, struct pool *pool,
+                                 struct finding *finding)
+{
+    const struct exception *exception = find_exception(record->result);
+    struct gmc_counters counters = journal_counters(&process->journal);
+    bool all_checked = !counters.unchecked_launches && !counters.filtered_launches;
+    if (record->result == RESULT_ASSERT) {
+        finding->kind = FINDING_ASSERT;
+        finding->detail = NULL;
+    } else if (!all_checked || process->has_faulted || (exception && !exception->checks_rule_out)) {
+        finding->kind = FINDING_EXCEPTION;
+        finding->api.message = exception ? exception->words : finding->api.message;
+    }
+    if (record->launch_stack)
+        finding->host = stacks_host(process, record->launch_stack);
+    if (record->size > 1 && finding->kind != FINDING_ASSERT)
+        add_detail(finding,
+                   xasprintf("This is the last of %" PRIu64 " launches that may have been running; "
+                             "--force-blocking-launches finds the one",
+                             record->size),
+                   pool);
+}
+
+static void explain(struct process *process, const struct gmc_host_finding *record, struct pool *pool,
+                    struct finding *finding)
+{
+    const char *detail = finding->detail;
+    switch (record->kind) {
+    case GMC_FINDING_WRONG_FREE:
+        finding->detail = NULL; /* the report names the right function itself */
+        break;
+    case GMC_FINDING_USE_BEFORE_ALLOC:
+    case GMC_FINDING_USE_AFTER_ASYNC_FREE:
+        finding->kernel_symbol = detail;
+        finding->kernel = process_demangle(process, detail, pool);
+        finding->detail = record->kind == GMC_FINDING_USE_BEFORE_ALLOC
+                              ? "Nothing orders this stream after the stream-ordered allocation"
+                              : "Nothing orders this stream before the stream-ordered free";
+        break;
+    case GMC_FINDING_MODULE_LEAK:
+        finding->block.allocated = finding->host;
+        finding->detail = "It is a module that was never unloaded";
+        break;
+    case GMC_FINDING_GPU_FAILURE:
+        explain_dead_context(process, record, pool, finding);
+        break;
+    default:
+        break;
+    }
+}
+
+bool describe_host_finding(struct process *process, const struct gmc_host_finding *record, struct pool *pool,
+                           struct finding *ret)
+{
+    if (record->kind >= COUNT_OF(FINDING_KINDS) || record->access > GMC_ACCESS_ATOMIC)
+        return false;
+    *ret = (struct finding){
+        .kind = FINDING_KINDS[record->kind],
+        .process = (uint32_t)process->pid,
+        .launch = record->launch,
+        .host = stacks_host(process, record->stack),
+        .api = {.call = process_text(process, record->api, pool),
+                .error = process_text(process, record->result_name, pool),
+                .message = process_text(process, record->result_description, pool),
+                .code = record->result},
+        .block = describe_block(process, &record->block, pool),
+        .detail = process_text(process, record->detail, pool),
+    };
+    if (record->kind != GMC_FINDING_GPU_FAILURE)
+        ret->access =
+            (struct finding_access){.direction = record->access, .address = record->address, .size = record->size};
+    describe_kernel(process, record->module, record->kernel, pool, ret);
+    explain(process, record, pool, ret);
+    return true;
+}

@@ -1,0 +1,7 @@
+/* The variables that bring our library into the program and its descendants. */
+#pragma once
+
+#include "cli/options.h"
+
+/* Changes our own environment, which the program inherits. */
+struct error *environment_prepare(const struct options *options, const char *socket_name);

@@ -1,0 +1,12 @@
+/* Which kernels and processes the user wants checked. Any thread may ask. */
+#pragma once
+
+#include "cli/options.h"
+
+struct filters;
+
+struct error *filters_create(const struct options *options, struct filters **ret);
+void filters_destroy(struct filters *filters);
+
+bool filters_exclude_kernel(const struct filters *filters, const char *mangled);
+bool filters_exclude_process(const struct filters *filters, const char *program);

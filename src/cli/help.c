@@ -1,0 +1,80 @@
+#include "cli/help.h"
+
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "cli/option_table.h"
+
+enum { WIDTH = 100, DESCRIPTION_COLUMN = 32, MEANING_COLUMN = 11 };
+
+const char *const help_usages[] = {
+    "gmemcheck [OPTION]... PROGRAM [ARGUMENT]...",
+    "gmemcheck --inspect FILE [--arch sm_NN]",
+    "gmemcheck --read FILE [OPTION]...",
+    NULL,
+};
+
+const char help_summary[] =
+    "Runs an unmodified CUDA program, checks every load and store of its kernels, and says which "
+    "thread touched which bytes of which allocation on which source line.";
+
+const char help_syntax[] =
+    "Options end at the first other word, or at --. A value follows a space or an equals sign. A "
+    "flag may be shortened while it fits no other. true and false stand for yes and no.";
+
+const struct help_status help_statuses[] = {
+    {"1", "Errors were found. --error-exitcode changes this."},
+    {"125", "gmemcheck failed or was used wrongly, a kernel ran unchecked, or no process used CUDA."},
+    {"126", "The program cannot be run."},
+    {"127", "The program was not found."},
+    {"other", "The program's own status, or 128 plus the signal that ended it."},
+    {0},
+};
+
+/* Goes on from `column`, and ends the line. */
+static void print_wrapped(const char *text, size_t column, size_t indent)
+{
+    while (*text) {
+        size_t length = strcspn(text, " ");
+        if (column > indent && column + 1 + length > WIDTH) {
+            (void)putchar('\n');
+            column = 0;
+        }
+        size_t gap = column > indent ? 1 : indent - column;
+        printf("%*s%.*s", (int)gap, "", (int)length, text);
+        column += gap + length;
+        text += length + strspn(text + length, " ");
+    }
+    (void)putchar('\n');
+}
+
+static void print_entry(const char *term, const char *text, size_t indent)
+{
+    size_t column = strlen(term) + 2;
+    bool fits = column + 2 <= indent;
+    printf("  %s%s", term, fits ? "" : "\n");
+    print_wrapped(text, fits ? column : 0, indent);
+}
+
+void help_print(void)
+{
+    for (const char *const *usage = help_usages; *usage; usage++)
+        printf("%s %s\n", usage == help_usages ? "Usage:" : "      ", *usage);
+    (void)putchar('\n');
+    print_wrapped(help_summary, 0, 0);
+    print_wrapped(help_syntax, 0, 0);
+    OPTION_EACH (spec) {
+        if (spec->kind == OPTION_GROUP) {
+            printf("\n%s:\n", spec->help);
+            continue;
+        }
+        AUTO_FREE char *synopsis = option_synopsis(spec);
+        AUTO_FREE char *description = option_description(spec);
+        print_entry(synopsis, description, DESCRIPTION_COLUMN);
+    }
+    printf("\nExit status, first match first:\n");
+    for (const struct help_status *row = help_statuses; row->status; row++)
+        print_entry(row->status, row->meaning, MEANING_COLUMN);
+}

@@ -1,0 +1,15 @@
+/* --help, and the words that it shares with the manual page and docs/options.md. */
+#pragma once
+
+#include <stddef.h>
+
+struct help_status {
+    const char *status, *meaning;
+};
+
+extern const char *const help_usages[]; /* ended by NULL */
+extern const char help_summary[];
+extern const char help_syntax[];
+extern const struct help_status help_statuses[]; /* ended by zeros */
+
+void help_print(void);

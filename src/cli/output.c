@@ -1,0 +1,167 @@
+#include "cli/output.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/descriptor.h"
+#include "cli/status.h"
+#include "report/files.h"
+#include "report/words.h"
+
+/* The text for the escape after a '%'. Moves *cursor past it. */
+static struct error *expand_escape(const char **cursor, char **ret)
+{
+    const char *escape = *cursor;
+    const char *closing = strncmp(escape, "q{", 2) == 0 ? strchr(escape, '}') : NULL;
+    if (closing) {
+        AUTO_FREE char *name = xasprintf("%.*s", (int)(closing - escape - 2), escape + 2);
+        const char *value = getenv(name);
+        *ret = xstrdup(value ? value : "");
+    } else if (*escape == 'p' || *escape == '%') {
+        *ret = *escape == 'p' ? xasprintf("%d", getpid()) : xstrdup("%");
+    } else {
+        return error_create("only %%p, %%q{VARIABLE} and %%%% may follow a percent sign");
+    }
+    *cursor = (closing ? closing : escape) + 1;
+    return NULL;
+}
+
+/* A NULL pattern gives NULL. */
+static struct error *expand_name(struct output *output, const char *pattern, const char **ret)
+{
+    AUTO_FREE char *name = pattern ? xstrdup("") : NULL;
+    for (const char *at = pattern; at && *at;) {
+        const char *text = at;
+        int length = (int)strcspn(text, "%");
+        AUTO_FREE char *expansion = NULL;
+        at += length;
+        if (*at) {
+            at++;
+            TRY(error_context(expand_escape(&at, &expansion), "bad file name '%s'", pattern));
+        }
+        AUTO_FREE char *before = name;
+        name = xasprintf("%s%.*s%s", before, length, text, expansion ? expansion : "");
+    }
+    *ret = pool_keep(&output->names, TAKE(name));
+    return NULL;
+}
+
+static struct error *expand_names(struct output *output, const struct options *options, struct report_options *ret)
+{
+    TRY(expand_name(output, options->json, &ret->json));
+    TRY(expand_name(output, options->sarif, &ret->sarif));
+    TRY(expand_name(output, options->junit, &ret->junit));
+    TRY(expand_name(output, options->save, options->xml ? &ret->xml : &ret->save));
+    return expand_name(output, options->gen_suppressions, &ret->gen_suppressions);
+}
+
+/* The log is emptied at once, so a slip on the command line would lose a file. */
+static struct error *check_log(const char *log, const struct options *options, const struct report_options *settings)
+{
+    const char *const others[] = {options->command[0], options->read,   options->baseline,
+                                  settings->json,      settings->sarif, settings->junit,
+                                  settings->save,      settings->xml,   settings->gen_suppressions};
+    bool clashes = false;
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        clashes |= others[i] && same_file(log, others[i]);
+    ARRAY_EACH (path, options->suppressions)
+        clashes |= same_file(log, *path);
+    return clashes ? error_create("the log file %s would replace another file on the command line", log) : NULL;
+}
+
+/* Appending lets ranks that were given the same name interleave their reports rather than overwrite them. */
+static struct error *open_log(struct output *output, const char *path)
+{
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC | O_NOCTTY, 0666);
+    output->log = fd < 0 ? NULL : fdopen(fd, "a");
+    if (!output->log)
+        return error_create("cannot write the log file %s: %m", path);
+    (void)descriptor_take(&fd);
+    return NULL;
+}
+
+static struct report_text_options text_options(const struct options *options)
+{
+    static const char *const BANNERS[] = {NULL, "COMPUTE-SANITIZER", "CUDA-MEMCHECK"};
+    return (struct report_text_options){
+        .stream = stdout,
+        .banner = BANNERS[options->personality],
+        .prefix = options->prefix,
+        .print_limit = options->print_limit,
+        .host_frames = options->num_callers_host,
+        .device_frames = options->num_callers_device,
+        .level = options->print_level,
+        .colour = options->color,
+        .demangle = options->demangle,
+        .backtrace = options->show_backtrace,
+        .quiet = options->quiet,
+        .full_paths = !options->strip_paths,
+        .full_backtrace = !options->backtrace_short,
+        .fortran = options->language == LANGUAGE_FORTRAN,
+    };
+}
+
+static const char *const *ended_by_null(struct output *output, const option_list *list)
+{
+    const char **copy = pool_keep(&output->names, xcalloc(list->count + 1, sizeof *copy));
+    for (size_t i = 0; i < list->count; i++)
+        copy[i] = list->items[i];
+    return copy;
+}
+
+struct error *output_init(const struct options *options, struct output *ret)
+{
+    *ret = (struct output){0};
+    struct report_options settings = {
+        .text = text_options(options),
+        .cross_allocation = options->cross_allocation,
+        .leak_check = options->leak_check == LEAK_CHECK_FULL,
+        .allow_unchecked = options->allow_unchecked,
+        .command = (const char *const *)options->command,
+        .suppressions = ended_by_null(ret, &options->suppressions),
+        .baseline = options->baseline,
+    };
+    const char *log_name = NULL;
+    TRY(expand_names(ret, options, &settings));
+    TRY(expand_name(ret, options->log_file, &log_name));
+    if (log_name) {
+        TRY(check_log(log_name, options, &settings));
+        TRY(open_log(ret, log_name));
+        settings.text.stream = ret->log;
+    }
+    return report_create(&settings, &ret->report);
+}
+
+void output_deinit(struct output *output)
+{
+    if (output->report)
+        report_destroy(output->report);
+    if (output->log)
+        (void)fclose(output->log);
+    pool_deinit(&output->names);
+}
+
+int output_finish(struct output *output, const struct options *options, const struct report_ending *ending)
+{
+    struct report_verdict verdict = {0};
+    struct error *err = report_finish(output->report, ending, &verdict);
+    if (output->log && fclose(TAKE(output->log)) != 0 && !err)
+        err = error_create("cannot write the log file: %m");
+    bool failed = verdict.incomplete || err;
+    if (err)
+        (void)output_failure(err, STATUS_NOT_CHECKED);
+    if (verdict.errors && options->error_exitcode)
+        return options->error_exitcode;
+    if (failed)
+        return STATUS_NOT_CHECKED;
+    return (int)(ending->signal ? STATUS_SIGNAL + ending->signal : ending->exit_status);
+}
+
+int output_failure(struct error *err, int status)
+{
+    AUTO_FREE char *message = printable(err->message);
+    (void)fprintf(stderr, "gmemcheck: %s\n", message);
+    error_destroy(err);
+    return status;
+}

@@ -1,0 +1,18 @@
+/* What /proc says about one of the program's processes. A process that is gone or hidden gives false or 0. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/stat.h>
+#include <sys/types.h>
+
+bool procfs_is_descendant(pid_t pid);
+
+/* Whether the process has this file mapped, which stops being so when it exits or calls exec. */
+bool procfs_maps_file(pid_t pid, const struct stat *file);
+
+/* Whether an address is in ordinary readable memory, as opposed to a device's mapping or a reservation. */
+bool procfs_is_host_memory(pid_t pid, uint64_t address);
+
+/* The value that a variable had when the process started, or NULL. The caller frees it. */
+char *procfs_variable(pid_t pid, const char *name);

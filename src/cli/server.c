@@ -1,0 +1,125 @@
+#include "cli/server.h"
+
+#include <poll.h>
+
+#include "cli/client.h"
+#include "cli/clock.h"
+#include "cli/descriptor.h"
+#include "cli/procfs.h"
+
+enum {
+    TICK_MS = 50,
+    /* After the program ends, how long its orphans have to start using CUDA. A daemon delays us by this much. */
+    ORPHAN_GRACE_MS = 2000,
+    /* After an interruption, how long the remaining processes have to end. */
+    INTERRUPT_GRACE_MS = 2000,
+};
+
+enum { SLOT_SIGNALS, SLOT_LISTENER, SLOT_CLIENTS };
+
+struct server {
+    struct session *session;
+    struct child *child;
+    int listener;
+    ARRAY(struct client *) clients;
+    uint64_t ticked_at, ended_at, interrupted_at; /* 0 until then */
+};
+
+/* Returns whether anyone was waiting. */
+static bool accept_one(struct server *server)
+{
+    struct channel_peer peer;
+    struct error *err = channel_accept(server->listener, &peer);
+    if (err)
+        descriptor_close(&server->listener); /* so that those who wait are refused, and run on */
+    session_fail(server->session, err);
+    if (peer.socket < 0)
+        return false;
+    if (peer.same_user) {
+        ARRAY_PUSH(server->clients, client_create(server->session, &peer));
+        return true;
+    }
+    /* A stranger must not be able to fail the run. */
+    if (procfs_is_descendant(peer.pid))
+        session_fail(server->session, error_create("cannot check process %d: it runs as another user", peer.pid));
+    descriptor_close(&peer.socket);
+    return true;
+}
+
+static void wait_and_serve(struct server *server)
+{
+    size_t count = server->clients.count;
+    AUTO_FREE struct pollfd *slots = xcalloc(SLOT_CLIENTS + count, sizeof *slots);
+    slots[SLOT_SIGNALS] = (struct pollfd){.fd = server->child->signals, .events = POLLIN};
+    slots[SLOT_LISTENER] = (struct pollfd){.fd = server->listener, .events = POLLIN};
+    for (size_t i = 0; i < count; i++)
+        slots[SLOT_CLIENTS + i] = (struct pollfd){.fd = client_descriptor(server->clients.items[i]), .events = POLLIN};
+    if (poll(slots, SLOT_CLIENTS + count, count || server->child->ended ? TICK_MS : -1) <= 0)
+        return;
+    for (size_t i = 0; i < count; i++)
+        if (slots[SLOT_CLIENTS + i].revents)
+            client_serve(server->clients.items[i]);
+    if (slots[SLOT_LISTENER].revents)
+        (void)accept_one(server);
+    if (slots[SLOT_SIGNALS].revents)
+        child_handle_signals(server->child);
+}
+
+static void tend_clients(struct server *server, uint64_t now)
+{
+    bool tick = now - server->ticked_at >= TICK_MS;
+    if (tick)
+        server->ticked_at = now;
+    size_t kept = 0;
+    ARRAY_EACH (client, server->clients) {
+        if ((tick || server->child->ended) && client_has_ended(*client)) {
+            client_destroy(*client);
+            continue;
+        }
+        if (tick)
+            client_tick(*client);
+        server->clients.items[kept++] = *client;
+    }
+    server->clients.count = kept;
+}
+
+/* A wrapper that a signal ends may leave the CUDA processes behind, and we would wait for them for ever. */
+static void interrupt_clients(struct server *server, uint64_t now)
+{
+    server->interrupted_at = now;
+    ARRAY_EACH (client, server->clients)
+        if ((*client)->process.pid > 0 && procfs_is_descendant((*client)->process.pid))
+            (void)kill((*client)->process.pid, server->child->interruption);
+}
+
+static bool is_over(struct server *server, uint64_t now)
+{
+    const struct child *child = server->child;
+    if (!child->ended)
+        return false;
+    if (!server->ended_at)
+        server->ended_at = now;
+    if (child->interruption && !server->interrupted_at)
+        interrupt_clients(server, now);
+    if (server->interrupted_at)
+        return !server->clients.count || now - server->interrupted_at >= INTERRUPT_GRACE_MS;
+    if (server->clients.count || (child->has_orphans && now - server->ended_at < ORPHAN_GRACE_MS))
+        return false;
+    return server->listener < 0 || !accept_one(server);
+}
+
+void server_run(struct session *session, struct child *child, int listener)
+{
+    struct server server = {.session = session, .child = child, .listener = listener};
+    while (!is_over(&server, clock_ms())) {
+        wait_and_serve(&server);
+        tend_clients(&server, clock_ms());
+    }
+    descriptor_close(&server.listener);
+    ARRAY_EACH (client, server.clients)
+        client_destroy(*client);
+    free(server.clients.items);
+    if (child->has_orphans && !child->interruption)
+        report_note(session->report, REPORT_NOTE,
+                    "the program left processes running that have not used CUDA; they are not checked from here on");
+}

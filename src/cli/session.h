@@ -1,0 +1,28 @@
+/* What all the processes of one run share. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "cli/module_cache.h"
+#include "cli/options.h"
+#include "report/report.h"
+#include "symbols/host.h"
+
+struct session {
+    const struct options *options;
+    const struct filters *filters;
+    struct report *report;
+    struct module_cache *modules;
+    struct host_symbols *host_symbols;
+    pid_t program;
+    struct report_ending ending; /* the processes add their counts as they end */
+    uint64_t passed_over;        /* processes that used CUDA and are not targets */
+};
+
+/* Reports that the run cannot pass, and destroys the error. NULL does nothing. */
+static inline void session_fail(struct session *session, struct error *err)
+{
+    if (err)
+        report_note(session->report, REPORT_FAILURE, "%s", err->message);
+    error_destroy(err);
+}

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-static void *or_exit(void *memory)
+void *or_exit(void *memory)
 {
     if (!memory) {
         (void)fputs("gmemcheck: out of memory\n", stderr);

@@ -9,6 +9,7 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 #define ROUND_UP(value, step) (((value) + (step)-1) / (step) * (step))
 
+__attribute__((returns_nonnull)) void *or_exit(void *memory); /* for what a library allocates */
 __attribute__((returns_nonnull)) void *xcalloc(size_t count, size_t size);
 __attribute__((returns_nonnull)) void *xreallocarray(void *memory, size_t count, size_t size);
 __attribute__((returns_nonnull)) char *xstrdup(const char *text);

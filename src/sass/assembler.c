@@ -1,0 +1,235 @@
+#include "sass/assembler.h"
+
+#include "sass/arch.h"
+#include "sass/flow.h"
+
+enum {
+    LONG_AGO = -64,
+    BRANCH_STALL = 5,     /* ptxas never gives a branch less */
+    BARRIER_LATENCY = 2,  /* from setting a scoreboard to waiting on it */
+    BLOCK_ALIGNMENT = 8,  /* sections are multiples of 128 bytes */
+    PREFETCH_PADDING = 8, /* NOPs after the last instruction */
+};
+
+void sass_assembler_init(struct sass_assembler *as)
+{
+    *as = (struct sass_assembler){.guard = SASS_PT, .cycle = -LONG_AGO};
+}
+
+void sass_assembler_deinit(struct sass_assembler *as)
+{
+    free(as->words.items);
+    free(as->labels.items);
+    free(as->fixups.items);
+}
+
+uint32_t sass_here(const struct sass_assembler *as)
+{
+    return as->words.count * SASS_WORD_BYTES;
+}
+
+sass_label sass_new_label(struct sass_assembler *as)
+{
+    ARRAY_PUSH(as->labels, UINT32_MAX);
+    return as->labels.count - 1;
+}
+
+void sass_bind_at(struct sass_assembler *as, sass_label label, uint32_t offset)
+{
+    as->labels.items[label] = offset / SASS_WORD_BYTES;
+}
+
+void sass_aim(struct sass_assembler *as, sass_label label)
+{
+    ARRAY_PUSH(as->fixups, {as->words.count - 1, label});
+}
+
+static sass_word scheduled(sass_word word, unsigned stall)
+{
+    sass_set(&word, SASS_NO_YIELD, 1);
+    sass_set(&word, SASS_WRITE_BARRIER, SASS_NO_BARRIER);
+    sass_set(&word, SASS_READ_BARRIER, SASS_NO_BARRIER);
+    sass_set_stall(&word, stall);
+    return word;
+}
+
+static sass_word nop(unsigned stall)
+{
+    sass_word word = SASS_NOP;
+    sass_set(&word, SASS_FORM, SASS_B_IMMEDIATE);
+    sass_set(&word, SASS_GUARD, SASS_PT);
+    return scheduled(word, stall);
+}
+
+static void end_reuse(struct sass_assembler *as)
+{
+    if (as->words.count)
+        sass_set(&as->words.items[as->words.count - 1], SASS_REUSE, 0);
+}
+
+void sass_bind(struct sass_assembler *as, sass_label label, bool joins)
+{
+    sass_bind_at(as, label, sass_here(as));
+    if (joins)
+        as->joined = as->cycle;
+}
+
+void sass_pause(struct sass_assembler *as, unsigned cycles)
+{
+    /* A longer stall on the previous instruction is free, unless a branch can come in between. */
+    if (cycles && as->words.count && as->joined != as->cycle) {
+        sass_word *previous = &as->words.items[as->words.count - 1];
+        unsigned stall = sass_get(*previous, SASS_STALL);
+        unsigned more = stall + cycles > SASS_MAX_STALL ? SASS_MAX_STALL - stall : cycles;
+        sass_set_stall(previous, stall + more);
+        as->cycle += more;
+        cycles -= more;
+    }
+    end_reuse(as);
+    while (cycles) {
+        unsigned stall = cycles > SASS_MAX_STALL ? SASS_MAX_STALL : cycles;
+        ARRAY_PUSH(as->words, nop(stall));
+        as->cycle += stall;
+        cycles -= stall;
+    }
+}
+
+static void pause_until(struct sass_assembler *as, int64_t cycle)
+{
+    sass_pause(as, cycle > as->cycle ? cycle - as->cycle : 0);
+}
+
+static void append(struct sass_assembler *as, const struct sass_insn *insn)
+{
+    unsigned written = sass_get(insn->word, SASS_WRITE_BARRIER), read = sass_get(insn->word, SASS_READ_BARRIER);
+    if (sass_has_fixed_latency(insn))
+        SASS_EACH_WRITE (span, insn)
+            for (unsigned reg = span->first; reg < span->first + span->count; reg++) {
+                as->written[reg] = as->cycle;
+                as->writer[reg] = insn->unit;
+            }
+    if (written < SASS_BARRIERS)
+        as->barrier_set[written] = as->cycle;
+    if (read < SASS_BARRIERS)
+        as->barrier_set[read] = as->cycle;
+    ARRAY_PUSH(as->words, insn->word);
+    as->cycle += sass_get(insn->word, SASS_STALL);
+}
+
+void sass_copy(struct sass_assembler *as, const struct sass_insn *insn)
+{
+    append(as, insn);
+}
+
+static int64_t later(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
+/* When `reg` can be read. Whatever branched here may have written it just before the branch; only tensor
+ * instructions take longer than is allowed for, and their results are never addresses. */
+static int64_t ready(const struct sass_assembler *as, unsigned reg, enum sass_unit reader)
+{
+    enum sass_unit slowest =
+        reg >= SASS_FIRST_UNIFORM && reg < SASS_FIRST_PREDICATE ? SASS_UNIT_TO_UNIFORM : SASS_UNIT_DOUBLE;
+    int64_t cycle = as->written[reg] + sass_read_latency(as->writer[reg], reg, reader);
+    if (as->joined + SASS_MAX_STALL > as->cycle)
+        cycle = later(cycle, as->joined - BRANCH_STALL - 1 + sass_read_latency(slowest, reg, reader));
+    return cycle;
+}
+
+static bool touches(const struct sass_regset *set, struct sass_span span)
+{
+    for (unsigned reg = span.first; reg < span.first + span.count; reg++)
+        if (sass_regset_has(set, reg))
+            return true;
+    return false;
+}
+
+static int64_t earliest_issue(const struct sass_assembler *as, const struct sass_insn *insn, unsigned wait)
+{
+    int64_t cycle = as->cycle;
+    SASS_EACH_READ (span, insn) {
+        bool is_guard = span == insn->reads && sass_is_guarded(insn) && span->first >= SASS_FIRST_PREDICATE;
+        for (unsigned reg = span->first; reg < span->first + span->count; reg++)
+            cycle = later(cycle, ready(as, reg, is_guard ? SASS_UNIT_CONTROL : insn->unit));
+    }
+    SASS_EACH_WRITE (span, insn)
+        for (unsigned reg = span->first; reg < span->first + span->count; reg++)
+            if (as->writer[reg] != insn->unit)
+                cycle = later(cycle, ready(as, reg, SASS_UNIT_ALU));
+    for (unsigned barrier = 0; barrier < SASS_BARRIERS; barrier++)
+        if (wait >> barrier & 1)
+            cycle = later(cycle, as->barrier_set[barrier] + BARRIER_LATENCY);
+    return cycle;
+}
+
+static unsigned wait_for_own(const struct sass_assembler *as, const struct sass_insn *insn)
+{
+    if (!as->loading_barriers)
+        return 0;
+    bool conflict = insn->unit == SASS_UNIT_CONTROL;
+    SASS_EACH_READ (span, insn)
+        conflict |= touches(&as->loading, *span);
+    SASS_EACH_WRITE (span, insn)
+        conflict |= touches(&as->loading, *span) || touches(&as->storing, *span);
+    return conflict ? as->loading_barriers : 0;
+}
+
+static void track(struct sass_assembler *as, struct sass_insn *insn)
+{
+    if (sass_has_fixed_latency(insn)) {
+        SASS_EACH_WRITE (span, insn)
+            as->settled = later(as->settled, as->cycle + sass_read_latency(insn->unit, span->first, SASS_UNIT_DOUBLE));
+        return;
+    }
+    sass_set(&insn->word, insn->write_count ? SASS_WRITE_BARRIER : SASS_READ_BARRIER, as->barrier);
+    as->loading_barriers |= sass_barrier_mask(as->barrier);
+    SASS_EACH_READ (span, insn)
+        sass_regset_add(&as->storing, *span);
+    SASS_EACH_WRITE (span, insn)
+        sass_regset_add(&as->loading, *span);
+}
+
+void sass_emit(struct sass_assembler *as, sass_word word)
+{
+    struct sass_insn insn;
+    sass_set(&word, SASS_GUARD, as->guard);
+    sass_decode(word, &insn);
+    unsigned wait = as->wait | wait_for_own(as, &insn);
+    pause_until(as, earliest_issue(as, &insn, wait));
+    as->wait = 0;
+    if (as->loading_barriers && !(as->loading_barriers & ~wait)) {
+        as->loading = as->storing = (struct sass_regset){0};
+        as->loading_barriers = 0;
+    }
+    insn.word = scheduled(word, insn.unit == SASS_UNIT_CONTROL ? BRANCH_STALL : 1);
+    sass_set(&insn.word, SASS_WAIT, wait);
+    track(as, &insn);
+    append(as, &insn);
+}
+
+void sass_settle(struct sass_assembler *as)
+{
+    as->wait |= as->loading_barriers;
+    if (as->wait) {
+        unsigned guard = as->guard;
+        as->guard = SASS_PT;
+        sass_emit(as, nop(1));
+        as->guard = guard;
+    }
+    pause_until(as, as->settled);
+}
+
+sass_word *sass_assembler_finish(struct sass_assembler *as, uint32_t *count)
+{
+    ARRAY_EACH (fixup, as->fixups) {
+        assert(as->labels.items[fixup->label] != UINT32_MAX);
+        sass_retarget(&as->words.items[fixup->at], (int64_t)fixup->at * SASS_WORD_BYTES,
+                      (int64_t)as->labels.items[fixup->label] * SASS_WORD_BYTES);
+    }
+    for (size_t end = ROUND_UP(as->words.count + PREFETCH_PADDING, BLOCK_ALIGNMENT); as->words.count < end;)
+        ARRAY_PUSH(as->words, nop(0));
+    *count = as->words.count;
+    return TAKE(as->words.items);
+}

@@ -1,0 +1,324 @@
+#include "sass/emit.h"
+
+static sass_word begin(enum sass_opcode opcode, enum sass_form form)
+{
+    sass_word word = opcode;
+    sass_set(&word, SASS_FORM, form);
+    return word;
+}
+
+static bool is_vector(struct sass_operand operand)
+{
+    return operand.kind == SASS_OPERAND_REGISTER && operand.value < SASS_FIRST_UNIFORM;
+}
+
+/* Starts an arithmetic instruction whose operand at bit 32 is its B or, with `as_c`, its C. */
+static sass_word arithmetic(enum sass_opcode opcode, unsigned a, struct sass_operand operand, bool as_c)
+{
+    sass_word word = 0;
+    if (operand.kind == SASS_OPERAND_IMMEDIATE) {
+        word = begin(opcode, as_c ? SASS_C_IMMEDIATE : SASS_B_IMMEDIATE);
+        sass_set(&word, SASS_IMMEDIATE, operand.negated ? -operand.value : operand.value);
+    } else if (operand.kind == SASS_OPERAND_CONSTANT) {
+        word = begin(opcode, as_c ? SASS_C_CONSTANT : SASS_B_CONSTANT);
+        sass_set(&word, SASS_CONSTANT_OFFSET, operand.value);
+    } else if (is_vector(operand)) {
+        assert(!as_c);
+        word = begin(opcode, SASS_B_REGISTER);
+        sass_set(&word, SASS_SRC_32, operand.value);
+    } else {
+        word = begin(opcode, as_c ? SASS_C_UNIFORM : SASS_B_UNIFORM);
+        sass_set(&word, SASS_SRC_32, operand.value - SASS_FIRST_UNIFORM);
+        sass_set(&word, SASS_HAS_UNIFORM, 1);
+    }
+    if (operand.negated && operand.kind != SASS_OPERAND_IMMEDIATE)
+        sass_set(&word, SASS_NEGATE_32, 1);
+    sass_set(&word, SASS_SRC_A, a);
+    return word;
+}
+
+static sass_word three_sources(enum sass_opcode opcode, unsigned dst, unsigned a, struct sass_operand b, unsigned c)
+{
+    sass_word word = arithmetic(opcode, a, b, false);
+    sass_set(&word, SASS_DST, dst);
+    sass_set(&word, SASS_SRC_64, c);
+    sass_set(&word, SASS_PRED_DST, SASS_PT);
+    sass_set(&word, SASS_PRED_SRC, SASS_FALSE);
+    return word;
+}
+
+void emit_nop(struct sass_assembler *as)
+{
+    sass_emit(as, begin(SASS_NOP, SASS_B_IMMEDIATE));
+}
+
+void emit_move(struct sass_assembler *as, unsigned dst, struct sass_operand value)
+{
+    sass_word word = arithmetic(SASS_MOV, 0, value, false);
+    sass_set(&word, SASS_DST, dst);
+    sass_set(&word, SASS_MOVE_LANES, 0xf);
+    sass_emit(as, word);
+}
+
+void emit_select(struct sass_assembler *as, unsigned dst, unsigned when, unsigned if_true, struct sass_operand if_false)
+{
+    sass_word word = arithmetic(SASS_SEL, if_true, if_false, false);
+    sass_set(&word, SASS_DST, dst);
+    sass_set(&word, SASS_PRED_SRC, when);
+    sass_emit(as, word);
+}
+
+static sass_word add3(unsigned dst, unsigned a, struct sass_operand b, unsigned c)
+{
+    sass_word word = three_sources(SASS_IADD3, dst, a, b, c);
+    sass_set(&word, SASS_PRED_DST2, SASS_PT);
+    sass_set(&word, SASS_PRED_SRC2, SASS_FALSE);
+    return word;
+}
+
+void emit_add3(struct sass_assembler *as, unsigned dst, struct sass_operand a, struct sass_operand b,
+               struct sass_operand c)
+{
+    assert(is_vector(a) && is_vector(c));
+    sass_word word = add3(dst, a.value, b, c.value);
+    sass_set(&word, SASS_NEGATE_A, a.negated);
+    sass_set(&word, SASS_NEGATE_64, c.negated);
+    sass_emit(as, word);
+}
+
+void emit_add(struct sass_assembler *as, unsigned dst, unsigned a, struct sass_operand b)
+{
+    sass_emit(as, add3(dst, a, b, SASS_RZ));
+}
+
+void emit_add64(struct sass_assembler *as, unsigned dst, unsigned carry, unsigned low, unsigned high,
+                struct sass_operand b_low, struct sass_operand b_high)
+{
+    sass_word word = add3(dst, low, b_low, SASS_RZ);
+    sass_set(&word, SASS_PRED_DST, carry);
+    sass_emit(as, word);
+    word = add3(dst + 1, high, b_high, SASS_RZ);
+    sass_set(&word, SASS_WITH_CARRY, 1);
+    sass_set(&word, SASS_PRED_SRC, carry);
+    sass_emit(as, word);
+}
+
+void emit_multiply_add_wide(struct sass_assembler *as, unsigned dst, unsigned a, unsigned b, struct sass_operand c)
+{
+    sass_word word = arithmetic(SASS_IMAD_WIDE, a, c, true);
+    sass_set(&word, SASS_DST, dst);
+    sass_set(&word, SASS_SRC_64, b);
+    sass_set(&word, SASS_PRED_DST, SASS_PT);
+    sass_set(&word, SASS_PRED_SRC, SASS_FALSE);
+    sass_emit(as, word);
+}
+
+void emit_shift_add(struct sass_assembler *as, unsigned dst, unsigned pair, unsigned shift, struct sass_operand b)
+{
+    sass_word word = three_sources(SASS_LEA, dst, pair, b, pair + 1);
+    sass_set(&word, SASS_HIGH_HALF, 1);
+    sass_set(&word, SASS_LEA_SHIFT, 32 - shift);
+    sass_emit(as, word);
+}
+
+static sass_word logic(unsigned dst, unsigned table, unsigned a, struct sass_operand b, unsigned c)
+{
+    sass_word word = three_sources(SASS_LOP3, dst, a, b, c);
+    sass_set(&word, SASS_TRUTH_TABLE, table & 0xff);
+    return word;
+}
+
+void emit_logic(struct sass_assembler *as, unsigned dst, unsigned table, unsigned a, struct sass_operand b, unsigned c)
+{
+    sass_emit(as, logic(dst, table, a, b, c));
+}
+
+void emit_test(struct sass_assembler *as, unsigned pred, unsigned table, unsigned a, struct sass_operand b, unsigned c,
+               unsigned also)
+{
+    sass_word word = logic(SASS_RZ, table, a, b, c);
+    sass_set(&word, SASS_PRED_DST, pred);
+    sass_set(&word, SASS_PRED_SRC, also);
+    sass_emit(as, word);
+}
+
+static sass_word comparison_or(sass_word word, unsigned pred, unsigned comparison, unsigned also)
+{
+    enum { COMBINE_OR = 1 };
+    sass_set(&word, SASS_COMPARISON, comparison);
+    sass_set(&word, SASS_COMBINE, COMBINE_OR);
+    sass_set(&word, SASS_PRED_DST, pred);
+    sass_set(&word, SASS_PRED_DST2, SASS_PT);
+    sass_set(&word, SASS_PRED_SRC, also);
+    return word;
+}
+
+void emit_compare(struct sass_assembler *as, unsigned pred, enum sass_comparison comparison,
+                  enum sass_signedness signedness, unsigned a, struct sass_operand b, unsigned also)
+{
+    sass_word word = comparison_or(arithmetic(SASS_ISETP, a, b, false), pred, comparison, also);
+    sass_set(&word, SASS_SIGNED, signedness);
+    sass_set(&word, SASS_PRED_SRC3, SASS_PT);
+    sass_emit(as, word);
+}
+
+void emit_compare_double(struct sass_assembler *as, unsigned pred, enum sass_comparison comparison, unsigned a,
+                         struct sass_operand b, unsigned also)
+{
+    enum { UNORDERED = 8 };
+    sass_emit(as, comparison_or(arithmetic(SASS_DSETP, a, b, !is_vector(b)), pred, comparison | UNORDERED, also));
+}
+
+static sass_word pred_logic(unsigned pred, unsigned table, unsigned a, unsigned b, unsigned c)
+{
+    sass_word word = begin(SASS_PLOP3, SASS_B_IMMEDIATE);
+    sass_set(&word, SASS_PRED_TABLE_LOW, table & 7);
+    sass_set(&word, SASS_PRED_TABLE_HIGH, (table & 0xff) >> 3);
+    sass_set(&word, SASS_PRED_DST, pred);
+    sass_set(&word, SASS_PRED_DST2, SASS_PT);
+    sass_set(&word, SASS_PRED_SRC, a);
+    sass_set(&word, SASS_PRED_SRC2, b);
+    sass_set(&word, SASS_PRED_SRC3, c);
+    return word;
+}
+
+void emit_pred_logic(struct sass_assembler *as, unsigned pred, unsigned table, unsigned a, unsigned b, unsigned c)
+{
+    sass_emit(as, pred_logic(pred, table, a, b, c));
+}
+
+void emit_pred_from_uniform(struct sass_assembler *as, unsigned pred, unsigned uniform)
+{
+    sass_word word = pred_logic(pred, SASS_LUT_A & SASS_LUT_B & SASS_LUT_C, SASS_PT, SASS_PT, uniform);
+    sass_set(&word, SASS_PRED_SRC3_UNIFORM, 1);
+    sass_emit(as, word);
+}
+
+void emit_pack_predicates(struct sass_assembler *as, unsigned dst)
+{
+    sass_word word = arithmetic(SASS_P2R, SASS_RZ, sass_imm((1 << SASS_PREDICATES) - 1), false);
+    sass_set(&word, SASS_DST, dst);
+    sass_emit(as, word);
+}
+
+void emit_unpack_predicates(struct sass_assembler *as, unsigned from, unsigned mask)
+{
+    sass_emit(as, arithmetic(SASS_R2P, from, sass_imm(mask), false));
+}
+
+void emit_read_special(struct sass_assembler *as, unsigned dst, enum sass_special_register special)
+{
+    sass_word word = begin(SASS_S2R, SASS_B_IMMEDIATE);
+    sass_set(&word, SASS_DST, dst);
+    sass_set(&word, SASS_SPECIAL_REGISTER, special);
+    sass_emit(as, word);
+}
+
+void emit_active_lanes(struct sass_assembler *as, unsigned dst)
+{
+    enum { VOTE_ANY = 1 };
+    sass_word word = begin(SASS_VOTE, SASS_B_IMMEDIATE);
+    sass_set(&word, SASS_DST, dst);
+    sass_set(&word, SASS_VOTE_MODE, VOTE_ANY);
+    sass_set(&word, SASS_PRED_DST, SASS_PT);
+    sass_set(&word, SASS_PRED_SRC, SASS_PT);
+    sass_emit(as, word);
+}
+
+static sass_word control(enum sass_opcode opcode, enum sass_form form, unsigned reg)
+{
+    sass_word word = begin(opcode, form);
+    sass_set(&word, SASS_SRC_A, reg);
+    sass_set(&word, SASS_PRED_SRC, SASS_PT);
+    return word;
+}
+
+void emit_warp_sync(struct sass_assembler *as, unsigned lanes)
+{
+    sass_emit(as, control(SASS_WARPSYNC, SASS_B_REGISTER, lanes));
+}
+
+static sass_word memory(enum sass_opcode opcode, enum sass_form form, unsigned words, unsigned base, int32_t offset)
+{
+    enum { SIZE_32 = 4, EVICT_NORMAL = 1 };
+    sass_word word = begin(opcode, form);
+    sass_set(&word, SASS_SRC_A, base);
+    sass_set_signed(&word, SASS_OFFSET, offset);
+    sass_set(&word, SASS_SIZE, SIZE_32 + words / 2);
+    sass_set(&word, SASS_EVICTION, EVICT_NORMAL);
+    return word;
+}
+
+void emit_load_local(struct sass_assembler *as, unsigned dst, unsigned words, unsigned base, int32_t offset)
+{
+    sass_word word = memory(SASS_LDL, SASS_B_IMMEDIATE, words, base, offset);
+    sass_set(&word, SASS_DST, dst);
+    sass_emit(as, word);
+}
+
+void emit_store_local(struct sass_assembler *as, unsigned from, unsigned words, unsigned base, int32_t offset)
+{
+    sass_word word = memory(SASS_STL, SASS_B_REGISTER, words, base, offset);
+    sass_set(&word, SASS_SRC_32, from);
+    sass_emit(as, word);
+}
+
+void emit_load_global(struct sass_assembler *as, unsigned dst, unsigned words, unsigned pair, int32_t offset)
+{
+    sass_word word = memory(SASS_LDG, SASS_B_REGISTER, words, pair, offset);
+    sass_set(&word, SASS_DST, dst);
+    sass_set(&word, SASS_ADDRESS_64, 1);
+    sass_set(&word, SASS_PRED_DST, SASS_PT);
+    sass_emit(as, word);
+}
+
+void emit_store_global(struct sass_assembler *as, unsigned from, unsigned words, unsigned pair, int32_t offset)
+{
+    sass_word word = memory(SASS_STG, SASS_B_REGISTER, words, pair, offset);
+    sass_set(&word, SASS_SRC_32, from);
+    sass_set(&word, SASS_ADDRESS_64, 1);
+    sass_emit(as, word);
+}
+
+void emit_jump(struct sass_assembler *as, sass_label label)
+{
+    sass_emit(as, control(SASS_BRA, SASS_B_IMMEDIATE, 0));
+    sass_aim(as, label);
+}
+
+void emit_branch_if_any(struct sass_assembler *as, unsigned pred, unsigned also, sass_label label)
+{
+    enum { MODE_UNIFORM = 1 };
+    sass_word word = control(SASS_BRA, SASS_B_IMMEDIATE, 0);
+    sass_set(&word, SASS_BRANCH_MODE, MODE_UNIFORM);
+    sass_set(&word, SASS_BRANCH_ANY, 1);
+    sass_set(&word, SASS_PRED_SRC, also);
+    unsigned guard = as->guard;
+    as->guard = pred;
+    sass_emit(as, word);
+    as->guard = guard;
+    sass_aim(as, label);
+}
+
+void emit_address_of(struct sass_assembler *as, unsigned dst, sass_label label)
+{
+    sass_word word = begin(SASS_LEPC, SASS_B_IMMEDIATE);
+    sass_set(&word, SASS_DST, dst);
+    sass_emit(as, word);
+    sass_aim(as, label);
+}
+
+void emit_call_absolute(struct sass_assembler *as, unsigned pair)
+{
+    sass_word word = control(SASS_CALL_ABS, SASS_B_REGISTER, pair);
+    sass_set(&word, SASS_KEEP_DEPTH, 1);
+    sass_emit(as, word);
+}
+
+void emit_return_absolute(struct sass_assembler *as, unsigned pair)
+{
+    sass_word word = control(SASS_RET, SASS_B_IMMEDIATE, pair);
+    sass_set(&word, SASS_RETURN_ABSOLUTE, 1);
+    sass_set(&word, SASS_KEEP_DEPTH, 1);
+    sass_emit(as, word);
+}

@@ -1,0 +1,131 @@
+#include "report/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "report/words.h"
+
+static struct error *error_from_errno(void)
+{
+    return error_create("%s", strerror(errno));
+}
+
+static struct error *copy_text(FILE *from, FILE *to, size_t limit)
+{
+    char chunk[1 << 16];
+    size_t total = 0;
+    for (size_t size = 0; (size = fread(chunk, 1, sizeof chunk, from)) > 0; total += size) {
+        if (total + size > limit)
+            return error_create("it is larger than the limit of %zu MiB", limit >> 20);
+        if (memchr(chunk, 0, size))
+            return error_create("it is not UTF-8 text");
+        size_t mark = total == 0 && size >= 3 && memcmp(chunk, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+        fwrite(chunk + mark, 1, size - mark, to);
+    }
+    return ferror(from) ? error_from_errno() : NULL;
+}
+
+struct error *read_text_file(const char *path, size_t limit, char **ret)
+{
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return error_from_errno();
+    struct buffer buffer;
+    struct error *err = copy_text(file, buffer_open(&buffer), limit);
+    AUTO_FREE char *text = buffer_close(&buffer);
+    fclose(file);
+    if (!err)
+        *ret = TAKE(text);
+    return err;
+}
+
+/* /dev/stdout may lead to a regular file, which others are writing too. */
+static bool is_stream(const char *path)
+{
+    struct stat status;
+    return matches_any(path, (const char *[]){"/dev/std*", "/dev/fd/*", "/proc/*/fd/*", NULL}) ||
+           (stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode));
+}
+
+/* The file that a write should replace: a link is followed, not overwritten. */
+static char *resolve(const char *path)
+{
+    char *real = realpath(path, NULL);
+    if (real)
+        return real;
+    AUTO_FREE char *copy = xstrdup(path);
+    AUTO_FREE char *folder = realpath(dirname(copy), NULL);
+    return folder ? xasprintf("%s/%s", folder, base_name(path)) : xstrdup(path);
+}
+
+bool same_file(const char *path, const char *other)
+{
+    AUTO_FREE char *first = resolve(path);
+    AUTO_FREE char *second = resolve(other);
+    return !is_stream(path) && strcmp(first, second) == 0;
+}
+
+static mode_t mode_for(const char *target)
+{
+    struct stat status;
+    if (stat(target, &status) == 0)
+        return status.st_mode & 0777;
+    mode_t mask = umask(077);
+    umask(mask);
+    return 0666 & ~mask;
+}
+
+/* Closes `fd`. */
+static struct error *write_text(int fd, const char *text, bool sync)
+{
+    bool written = dprintf(fd, "%s", text) >= 0 && (!sync || fsync(fd) == 0);
+    struct error *err = written ? NULL : error_from_errno();
+    if (close(fd) != 0 && !err)
+        err = error_from_errno();
+    return err;
+}
+
+/* With NULL for `text`, it does all but the last step. */
+static struct error *replace_file(const char *path, const char *text)
+{
+    if (!*base_name(path))
+        return error_create("it names no file");
+    AUTO_FREE char *target = resolve(path);
+    struct stat status;
+    if (stat(target, &status) == 0 && S_ISDIR(status.st_mode))
+        return error_create("%s", strerror(EISDIR));
+    if (access(target, W_OK) != 0 && errno != ENOENT)
+        return error_from_errno();
+
+    AUTO_FREE char *temporary = xasprintf("%.*s.gmemcheck-XXXXXX", (int)(base_name(target) - target), target);
+    int fd = mkostemp(temporary, O_CLOEXEC);
+    if (fd < 0)
+        return error_from_errno();
+    fchmod(fd, mode_for(target)); /* some file systems have no modes */
+    struct error *err = write_text(fd, text ? text : "", text != NULL);
+    if (text && !err && rename(temporary, target) != 0)
+        err = error_from_errno();
+    if (!text || err)
+        unlink(temporary);
+    return err;
+}
+
+struct error *check_writable(const char *path)
+{
+    if (is_stream(path))
+        return access(path, W_OK) == 0 ? NULL : error_from_errno();
+    return replace_file(path, NULL);
+}
+
+struct error *write_whole_file(const char *path, const char *text)
+{
+    if (!is_stream(path))
+        return replace_file(path, text);
+    int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    return fd < 0 ? error_from_errno() : write_text(fd, text, false);
+}

@@ -1,3 +1,6 @@
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(CLI REQUIRED IMPORTED_TARGET libpcre2-8 libxxhash)
+
 add_library(gmc_options STATIC help.c option_table.c options.c)
 target_link_libraries(gmc_options PUBLIC gmc_base)
 
@@ -5,8 +8,8 @@ add_library(gmc_cli STATIC
     channel.c child.c client.c describe_fault.c describe_host.c descriptor.c environment.c fault_log.c filters.c
     inspect.c journal.c module.c module_cache.c module_info.c output.c process.c procfs.c program.c ranks.c requests.c
     rewrite.c run.c server.c stacks.c)
-target_compile_definitions(gmc_cli PRIVATE XXH_INLINE_ALL)
-target_link_libraries(gmc_cli PUBLIC gmc_options gmc_instrument gmc_report gmc_symbols gmc_image Threads::Threads)
+target_link_libraries(gmc_cli PUBLIC gmc_options gmc_instrument gmc_report gmc_symbols gmc_image
+    PRIVATE PkgConfig::CLI Threads::Threads)
 
 add_executable(gmemcheck main.c)
 target_link_libraries(gmemcheck PRIVATE gmc_cli)

@@ -2,6 +2,7 @@
 
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "cli/descriptor.h"
@@ -22,6 +23,8 @@ struct client *client_create(struct session *session, const struct channel_peer 
 
 int client_descriptor(const struct client *client)
 {
+    if (client->returning)
+        return -1;
     return client->job.done >= 0 ? client->job.done : client->socket;
 }
 
@@ -83,6 +86,9 @@ static struct error *handle(struct client *client, struct channel_message *messa
 {
     if (message->request.kind == GMC_REQUEST_IMAGE && client->process.is_target)
         return start_job(client, message);
+    client->returning = message->request.kind == GMC_REQUEST_HELLO && message->fd < 0 && !client->process.is_target;
+    if (client->returning)
+        return NULL;
     struct gmc_reply reply = {0};
     TRY(requests_handle(&client->process, message, &reply));
     if (reply.kind)
@@ -96,7 +102,7 @@ static struct error *serve(struct client *client)
 {
     if (client->job.done >= 0)
         return finish_job(client);
-    for (int i = 0; i < REQUESTS_IN_A_TURN && client->socket >= 0 && client->job.done < 0; i++) {
+    for (int i = 0; i < REQUESTS_IN_A_TURN && client->socket >= 0 && client_descriptor(client) == client->socket; i++) {
         struct channel_message message;
         enum channel_status status = channel_receive(client->socket, &message);
         if (status == CHANNEL_MALFORMED)
@@ -113,12 +119,33 @@ static struct error *serve(struct client *client)
 }
 
 /* Hanging up lets the process run on, and its logs are still watched. */
-void client_serve(struct client *client)
+static void hang_up_on(struct client *client, struct error *err)
 {
-    struct error *err = error_context(serve(client), "cannot check process %d", client->process.pid);
     if (err)
         descriptor_close(&client->socket);
-    session_fail(client->process.session, err);
+    session_fail(client->process.session, error_context(err, "cannot check process %d", client->process.pid));
+}
+
+void client_serve(struct client *client)
+{
+    hang_up_on(client, serve(client));
+}
+
+void client_resume(struct client *returning, struct client *earlier)
+{
+    if (earlier && earlier->socket >= 0) {
+        (void)shutdown(earlier->socket, SHUT_RD);
+        return;
+    }
+    returning->returning = false;
+    if (!earlier) {
+        hang_up_on(returning, error_create("it sent no journal"));
+        return;
+    }
+    earlier->socket = descriptor_take(&returning->socket);
+    const struct gmc_reply reply = {.kind = GMC_REQUEST_HELLO,
+                                    .settings = requests_settings(earlier->process.session->options)};
+    hang_up_on(earlier, channel_reply(earlier->socket, &reply, -1, -1));
 }
 
 void client_tick(struct client *client)

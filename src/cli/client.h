@@ -21,6 +21,7 @@ struct client {
     struct process process;
     int socket; /* -1 once it is closed */
     struct image_job job;
+    bool returning; /* its process lost an earlier connection, and waits for client_resume() */
 };
 
 /* Takes the peer's socket. */
@@ -32,6 +33,10 @@ void client_destroy(struct client *client);
 /* The descriptor to wait on before client_serve(), or -1. */
 int client_descriptor(const struct client *client);
 void client_serve(struct client *client);
+
+/* Moves a returning client's socket to the process's earlier client, once that has read all of its own. `earlier` is
+ * NULL if there is none. */
+void client_resume(struct client *returning, struct client *earlier);
 
 /* Reports the faults that have settled. */
 void client_tick(struct client *client);

@@ -1,6 +1,7 @@
 #include "cli/filters.h"
 
-#include <regex.h>
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
 #include <string.h>
 
 #include "symbols/demangle.h"
@@ -10,10 +11,10 @@ enum match { MATCH_WHOLE, MATCH_SUBSTRING, MATCH_REGEX };
 struct pattern {
     enum match match;
     char *text;
-    regex_t regex;
+    pcre2_code *regex;
 };
 
-typedef ARRAY(struct pattern *) patterns;
+typedef ARRAY(struct pattern) patterns;
 
 struct filters {
     patterns included, included_demangled, excluded, processes;
@@ -27,43 +28,27 @@ static const struct key {
     {"kns=", MATCH_SUBSTRING},     {"regex=", MATCH_REGEX},
 };
 
-/* Scripts are written for ECMAScript expressions. Of what they commonly use, glibc lacks \d, \D and (?:. */
-static char *posix_expression(const char *text)
+static struct error *compile(const char *expression, pcre2_code **ret)
 {
-    char *result = xcalloc(strlen(text) + 1, strlen("[^0-9]"));
-    bool in_brackets = false;
-    for (char *out = result; *text; text++) {
-        if (text[0] == '\\' && text[1] == 'd') {
-            out = stpcpy(out, in_brackets ? "0-9" : "[0-9]");
-            text++;
-        } else if (text[0] == '\\' && text[1]) {
-            const char escape[] = {'\\', *++text, 0};
-            out = stpcpy(out, *text == 'D' ? "[^0-9]" : escape);
-        } else {
-            in_brackets = *text == '[' || (in_brackets && *text != ']');
-            *out++ = *text;
-            text += strncmp(text, "(?:", 3) == 0 ? 2 : 0;
-        }
-    }
-    return result;
+    int problem = 0;
+    PCRE2_SIZE offset = 0;
+    *ret = pcre2_compile((PCRE2_SPTR)expression, PCRE2_ZERO_TERMINATED, 0, &problem, &offset, NULL);
+    if (*ret)
+        return NULL;
+    PCRE2_UCHAR reason[256];
+    (void)pcre2_get_error_message(problem, reason, sizeof reason);
+    return error_create("bad regular expression '%s': %s", expression, reason);
 }
 
 static struct error *add_pattern(patterns *list, enum match match, const char *text, size_t length)
 {
     if (!length)
         return error_create("a name or expression is empty");
-    AUTO_FREE struct pattern *pattern = xcalloc(1, sizeof *pattern);
     AUTO_FREE char *copy = xasprintf("%.*s", (int)length, text);
-    if (match == MATCH_REGEX) {
-        AUTO_FREE char *expression = posix_expression(copy);
-        int problem = regcomp(&pattern->regex, expression, REG_EXTENDED | REG_NOSUB);
-        char reason[128];
-        if (problem && regerror(problem, &pattern->regex, reason, sizeof reason))
-            return error_create("bad regular expression '%s': %s", copy, reason);
-    }
-    pattern->match = match;
-    pattern->text = TAKE(copy);
-    ARRAY_PUSH(*list, TAKE(pattern));
+    pcre2_code *regex = NULL;
+    if (match == MATCH_REGEX)
+        TRY(compile(copy, &regex));
+    ARRAY_PUSH(*list, {match, TAKE(copy), regex});
     return NULL;
 }
 
@@ -139,10 +124,8 @@ struct error *filters_create(const struct options *options, struct filters **ret
 static void patterns_deinit(patterns *list)
 {
     ARRAY_EACH (pattern, *list) {
-        if ((*pattern)->match == MATCH_REGEX)
-            regfree(&(*pattern)->regex);
-        free((*pattern)->text);
-        free(*pattern);
+        pcre2_code_free(pattern->regex);
+        free(pattern->text);
     }
     free(list->items);
 }
@@ -158,17 +141,21 @@ void filters_destroy(struct filters *filters)
     free(filters);
 }
 
-static bool matches(const struct pattern *pattern, const char *name)
+/* `in_doubt` is the answer for an expression that takes too long. Callers choose it so that the kernel is checked. */
+static bool matches(const struct pattern *pattern, const char *name, bool in_doubt)
 {
-    if (pattern->match == MATCH_REGEX)
-        return regexec(&pattern->regex, name, 0, NULL, 0) == 0;
-    return pattern->match == MATCH_WHOLE ? strcmp(name, pattern->text) == 0 : strstr(name, pattern->text) != NULL;
+    if (pattern->match != MATCH_REGEX)
+        return pattern->match == MATCH_WHOLE ? strcmp(name, pattern->text) == 0 : strstr(name, pattern->text) != NULL;
+    pcre2_match_data *data = or_exit(pcre2_match_data_create(1, NULL));
+    int result = pcre2_match(pattern->regex, (PCRE2_SPTR)name, PCRE2_ZERO_TERMINATED, 0, 0, data, NULL);
+    pcre2_match_data_free(data);
+    return result >= 0 || (result != PCRE2_ERROR_NOMATCH && in_doubt);
 }
 
-static bool any_matches(const patterns *list, const char *name)
+static bool any_matches(const patterns *list, const char *name, bool in_doubt)
 {
     ARRAY_EACH (pattern, *list)
-        if (matches(*pattern, name))
+        if (matches(pattern, name, in_doubt))
             return true;
     return false;
 }
@@ -177,7 +164,7 @@ static bool any_spelling_matches(const patterns *list, const char *mangled)
 {
     for (enum demangle_style style = DEMANGLE_FULL; list->count && style <= DEMANGLE_NONE; style++) {
         AUTO_FREE char *name = demangle(mangled, style, false);
-        if (any_matches(list, name))
+        if (any_matches(list, name, true))
             return true;
     }
     return false;
@@ -185,13 +172,14 @@ static bool any_spelling_matches(const patterns *list, const char *mangled)
 
 bool filters_exclude_kernel(const struct filters *filters, const char *mangled)
 {
-    if (any_matches(&filters->excluded, mangled))
+    if (any_matches(&filters->excluded, mangled, false))
         return true;
     return (filters->included.count || filters->included_demangled.count) &&
-           !any_matches(&filters->included, mangled) && !any_spelling_matches(&filters->included_demangled, mangled);
+           !any_matches(&filters->included, mangled, true) &&
+           !any_spelling_matches(&filters->included_demangled, mangled);
 }
 
 bool filters_exclude_process(const struct filters *filters, const char *program)
 {
-    return filters->processes.count && !any_matches(&filters->processes, program);
+    return filters->processes.count && !any_matches(&filters->processes, program, true);
 }

@@ -9,7 +9,7 @@
 #include "cli/rewrite.h"
 #include "cli/stacks.h"
 
-static struct gmc_settings settings_for(const struct options *options)
+struct gmc_settings requests_settings(const struct options *options)
 {
     uint32_t flags = GMC_SETTING_CHECK | GMC_SETTING_HOST_STACKS;
     flags |= options->leak_check == LEAK_CHECK_FULL ? GMC_SETTING_LEAK_CHECK : 0;
@@ -38,8 +38,6 @@ static struct error *hello(struct process *process, struct channel_message *mess
     struct gmc_request *request = &message->request;
     if (request->hello.version != GMC_PROTOCOL_VERSION)
         return error_create("its library is from another version of gmemcheck");
-    if (message->fd < 0)
-        return error_create("it sent no journal");
     request->hello.program[sizeof request->hello.program - 1] = '\0';
     reply->kind = request->kind;
     if ((session->options->target_processes == TARGET_APPLICATION_ONLY && process->pid != session->program) ||
@@ -49,7 +47,7 @@ static struct error *hello(struct process *process, struct channel_message *mess
     }
     process->is_target = true;
     process->journal.fd = descriptor_take(&message->fd);
-    reply->settings = settings_for(session->options);
+    reply->settings = requests_settings(session->options);
     session->ending.processes++;
     report_note(session->report, REPORT_INFO, "checking process %d (%s)", process->pid, request->hello.program);
     session_fail(session, ranks_check(process->pid));

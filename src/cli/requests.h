@@ -4,6 +4,8 @@
 #include "cli/channel.h"
 #include "cli/process.h"
 
+struct gmc_settings requests_settings(const struct options *options);
+
 /* Sets reply->kind if a reply is due, and may take the message's descriptor. Fails if the request is malformed. */
 struct error *requests_handle(struct process *process, struct channel_message *message, struct gmc_reply *reply);
 

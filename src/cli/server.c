@@ -65,11 +65,24 @@ static void wait_and_serve(struct server *server)
         child_handle_signals(server->child);
 }
 
+static struct client *find_target(const struct server *server, pid_t pid)
+{
+    for (size_t i = server->clients.count; i-- > 0;) {
+        struct client *client = server->clients.items[i];
+        if (client->process.is_target && client->process.pid == pid)
+            return client;
+    }
+    return NULL;
+}
+
 static void tend_clients(struct server *server, uint64_t now)
 {
     bool tick = now - server->ticked_at >= TICK_MS;
     if (tick)
         server->ticked_at = now;
+    ARRAY_EACH (client, server->clients)
+        if ((*client)->returning)
+            client_resume(*client, find_target(server, (*client)->process.pid));
     size_t kept = 0;
     ARRAY_EACH (client, server->clients) {
         if ((tick || server->child->ended) && client_has_ended(*client)) {

@@ -1,0 +1,43 @@
+"""--inspect."""
+
+from support import CUBIN, FIXTURES, GMEMCHECK, NOT_CHECKED, CommandTest
+
+SUMMARY = "INSPECT SUMMARY: 2 kernels, 3 accesses, 0 unchecked\n"
+
+
+class Inspect(CommandTest):
+    def test_every_kind_of_file(self):
+        for name in "kernels.cubin", "kernels.fatbin", "kernels.o":
+            for arch in [], ["--arch", "sm_90"], ["--arch=sm_90a"]:
+                self.assertEqual(self.check(0, "--inspect", FIXTURES / name, *arch), SUMMARY)
+
+    def test_ptx_alone_is_said_so_and_does_not_pass(self):
+        output = self.check(NOT_CHECKED, "--inspect", FIXTURES / "kernels.ptx")
+        self.assertIn("only PTX", output)
+        self.assertTrue(output.endswith("INSPECT SUMMARY: 0 kernels, 0 accesses, 0 unchecked\n"))
+
+    def test_bad_input(self):
+        (self.folder / "empty").touch()
+        for kind in "cubin", "fatbin", "o":
+            whole = (FIXTURES / f"kernels.{kind}").read_bytes()
+            (self.folder / kind).write_bytes(whole[: len(whole) // 2])
+            self.assertRegex(self.check(NOT_CHECKED, "--inspect", kind), "truncated|corrupt")
+        for words, cause in (
+            (["missing"], "No such file"),
+            (["empty"], "empty"),
+            (["."], "not a regular file"),
+            ([GMEMCHECK], "no device code"),
+            ([CUBIN, "--arch=sm_60"], "unsupported GPU sm_60"),
+            ([CUBIN, "--arch=hopper"], "such as sm_90"),
+        ):
+            self.assertIn(cause, self.check(NOT_CHECKED, "--inspect", *words))
+
+    def test_test_switches_reach_the_rewriter(self):
+        results = set()
+        for switch in "NOTHING", "FORCE_SPILL", "NO_OPTIMIZE":
+            (self.folder / switch).mkdir()
+            self.check(0, "--inspect", CUBIN, env={"GMEMCHECK_TEST_DUMP": switch, f"GMEMCHECK_TEST_{switch}": "1"})
+            original, rewritten = sorted((self.folder / switch).iterdir())
+            self.assertEqual(original.read_bytes(), CUBIN.read_bytes())
+            results.add(rewritten.read_bytes())
+        self.assertEqual(len(results), 3)

@@ -1,0 +1,89 @@
+"""Following the program's descendants."""
+
+import os
+import shlex
+import signal
+import unittest
+
+from support import NO_CUDA, NOT_CHECKED, CommandTest, scenario
+
+
+def line(*steps):
+    return shlex.join(scenario(*steps))
+
+
+class Descendants(CommandTest):
+    def test_many_processes_give_one_summary(self):
+        jobs = [line("start", "record", f"offset={16 * n}", "kind=2", "record", "flush") for n in range(24)]
+        output = self.check(1, "sh", "-c", " & ".join([*jobs, "wait"]))
+        self.assertEqual(output.count("is out of bounds"), 1)
+        self.assertEqual(output.count("is misaligned"), 24)
+        self.assertEqual(output.count("ERROR SUMMARY: 25 errors"), 1)
+
+    def test_processes_share_a_rewrite(self):
+        output = self.check(0, "-q", "sh", "-c", " & ".join([line("start", "show-module")] * 8 + ["wait"]))
+        self.assertEqual(output, "outcome=0 module=1\n" * 8)
+
+    def test_child_that_outlives_its_parent(self):
+        started, resume = self.fifo("started"), self.fifo("resume")
+        child = line("start", f"release={started}", f"await={resume}", "record")
+        process = self.start("sh", "-c", f"{child} & cat {started}; echo parent ends")
+        self.read_until(process, "parent ends")
+        self.release(resume)
+        self.finish(process, 1)
+
+    def test_child_that_starts_as_its_parent_ends(self):
+        self.check(1, "sh", "-c", line("start", "record") + " &")
+
+    def test_daemon_does_not_hang_the_job(self):
+        output = self.check(0, "sh", "-c", f"sleep 1000 >&- 2>&- & {line('start')}")
+        self.assertIn("left processes running", output)
+
+    def test_child_that_closes_its_socket_is_still_watched(self):
+        resume = self.fifo("resume")
+        process = self.start("sh", "-c", line("start", "close", "say=closed", f"await={resume}", "record") + " &")
+        self.read_until(process, "closed")
+        self.release(resume)
+        self.finish(process, 1)
+
+    def test_child_that_connects_again(self):
+        output = self.check(1, *scenario("start", "notice=first", "close", "reconnect", "record", "flush", "say=after"))
+        self.assertRegex(output, r"(?s)first.*kernels\.cu.*after")
+
+    def test_signal_reaches_children_that_a_wrapper_leaves_behind(self):
+        process = self.start("sh", "-c", line("start", "say=ready", "pause") + "; true")
+        self.read_until(process, "ready")
+        process.terminate()
+        self.assertIn("ERROR SUMMARY", self.finish(process, 128 + signal.SIGTERM))
+
+    def test_target_processes(self):
+        faulty = line("start", "record")
+        self.check(1, "--target-processes=application-only", "sh", "-c", f"exec {faulty}")
+        self.assertIn(
+            "left out", self.check(NOT_CHECKED, "--target-processes=application-only", "sh", "-c", f"{faulty}; true")
+        )
+        for names, status in ("a,scenarios", 1), ("regex:^scen", 1), ("scen", 0):
+            self.check(status, NO_CUDA, "--target-processes-filter", names, "sh", "-c", faulty)
+
+    @unittest.skipUnless(os.geteuid() == 0, "needs root, to become another user")
+    def test_another_user_is_refused(self):
+        output = self.check(NOT_CHECKED, NO_CUDA, *scenario("user=65534", "connect", "await-hangup"))
+        self.assertIn("another user", output)
+
+
+class Ranks(CommandTest):
+    """`env` stands in for a launcher, by setting the variables that it would."""
+
+    def test_ranks_on_other_hosts_fail_the_run(self):
+        for variables in (
+            "OMPI_COMM_WORLD_SIZE=4 OMPI_COMM_WORLD_LOCAL_SIZE=2",
+            "PMI_SIZE=4 MPI_LOCALNRANKS=2",
+            "SLURM_STEP_ID=77 SLURM_STEP_NUM_NODES=2",
+        ):
+            self.assertIn(
+                "put gmemcheck inside", self.check(NOT_CHECKED, "env", *variables.split(), *scenario("start"))
+            )
+            self.check(0, *scenario("start"), env=dict(word.split("=") for word in variables.split()))
+
+    def test_ranks_on_this_host_pass(self):
+        self.check(0, "env", "OMPI_COMM_WORLD_SIZE=2", "OMPI_COMM_WORLD_LOCAL_SIZE=2", *scenario("start"))

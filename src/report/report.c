@@ -127,25 +127,24 @@ static enum status status_by_kind(const struct report *report, const struct find
     return report->cross_allocation == REPORT_CROSS_WARN ? STATUS_WARNING : STATUS_IGNORED;
 }
 
-static void print_group(struct report *report, struct group *group)
+static void judge_and_print(struct report *report, struct group *group)
 {
-    const struct finding_counts *counts = &group->finding.counts;
-    if (group_is_reported(group) && text_group(&report->text, group))
-        group->total_when_printed = group->finding.kind == FINDING_LEAK ? counts->total
-                                    : counts->accesses                  ? counts->accesses
-                                                                        : 1;
+    if (!group_is_reported(group))
+        return;
+    if (suppressions_match(&report->suppressions, group))
+        group->status = STATUS_SUPPRESSED;
+    else if (baseline_covers(&report->baseline, group))
+        group->status = STATUS_BASELINE;
+    else if (text_group(&report->text, group))
+        group->total_when_printed = MAX(group->finding.counts.accesses, 1);
 }
 
-/* Takes a group whose finding the results already own. */
+/* Takes a group whose finding the results already own. A leak waits for the end, when its size is known. */
 static void admit(struct report *report, struct group group)
 {
-    if (group_is_reported(&group) && suppressions_match(&report->suppressions, &group))
-        group.status = STATUS_SUPPRESSED;
-    else if (group_is_reported(&group) && baseline_covers(&report->baseline, &group))
-        group.status = STATUS_BASELINE;
     struct group *added = ARRAY_PUSH(report->results.groups, group);
     if (group.finding.kind != FINDING_LEAK)
-        print_group(report, added);
+        judge_and_print(report, added);
 }
 
 static void quote_source(struct results *results, struct finding *copy)
@@ -229,7 +228,7 @@ static int by_leaked_bytes(const void *left, const void *right)
 }
 
 /* The largest first, since --print-limit may cut the list. */
-static void print_leaks(struct report *report)
+static void judge_leaks(struct report *report)
 {
     AUTO_FREE struct group **leaks = xcalloc(report->results.groups.count, sizeof *leaks);
     size_t count = 0;
@@ -239,15 +238,15 @@ static void print_leaks(struct report *report)
     }
     qsort(leaks, count, sizeof *leaks, by_leaked_bytes);
     for (size_t i = 0; i < count; i++)
-        print_group(report, leaks[i]);
+        judge_and_print(report, leaks[i]);
 }
 
 struct error *report_finish(struct report *report, const struct report_ending *ending, struct report_verdict *verdict)
 {
     struct results *results = &report->results;
     results->ending = *ending;
+    judge_leaks(report);
     suppressions_list_unused(&report->suppressions, results);
-    print_leaks(report);
     text_summary(&report->text, results);
     struct totals totals = results_totals(results);
     *verdict = (struct report_verdict){totals.groups[STATUS_ERROR], totals.groups[STATUS_WARNING], totals.incomplete};

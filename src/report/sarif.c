@@ -29,15 +29,17 @@ static json_object *artifact(const char *path, const char *suffix)
     return object;
 }
 
-/* In a SARIF message, square brackets make a link and braces a placeholder. */
+/* In a SARIF message, [text](target) is a link and {0} a placeholder. */
 static json_object *message(const char *text)
 {
     struct buffer buffer;
     FILE *out = buffer_open(&buffer);
     for (const char *at = text; *at; at++) {
-        if (strchr("[]{}", *at))
-            fputc(*at == '[' || *at == ']' ? '\\' : *at, out);
         fputc(*at, out);
+        if (*at == '{' || *at == '}')
+            fputc(*at, out);
+        else if (at[0] == ']' && at[1] == '(')
+            fputc(' ', out);
     }
     AUTO_FREE char *escaped = buffer_close(&buffer);
     json_object *object = new_object();

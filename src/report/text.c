@@ -128,7 +128,8 @@ static void put_repeats(struct page *page, const struct results *results)
     bool headed = false;
     ARRAY_EACH (group, results->groups) {
         const struct finding *finding = &group->finding;
-        if (!group->total_when_printed || finding->counts.total <= group->total_when_printed)
+        bool grew = group->total_when_printed && finding->counts.total > group->total_when_printed;
+        if (!grew || finding->kind == FINDING_LEAK)
             continue;
         if (!headed)
             page_line(page, 0, STYLE_PLAIN, "REPEAT SUMMARY: totals over the whole run");

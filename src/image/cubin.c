@@ -22,6 +22,7 @@ enum { MAX_PARAMS = KPARAM_V2_MAX_BYTES, MAX_REGISTERS = 255 };
 DEFINE_OFFSET_ORDER(compare_relocs, struct cubin_reloc)
 DEFINE_OFFSET_ORDER(compare_marks, struct cubin_mark)
 DEFINE_OFFSET_ORDER(compare_clones, struct cubin_clone)
+DEFINE_OFFSET_ORDER(compare_shared, struct cubin_shared)
 
 static struct cubin_function *function_at(const struct cubin *cubin, int index)
 {
@@ -97,12 +98,27 @@ static struct error *add_function_symbol(struct cubin *cubin, uint32_t index)
     return NULL;
 }
 
+static void add_shared_variable(struct cubin *cubin, const struct cubin_symbol *symbol)
+{
+    /* Before the link, a shared variable's value is its alignment. */
+    if (cubin->relocatable || symbol->entry.st_value > INT32_MAX || symbol->entry.st_size > INT32_MAX)
+        return;
+    const struct cubin_section *section = &cubin->elf->sections[symbol->section];
+    struct cubin_function *owner = function_at(cubin, cubin_elf_owner(cubin->elf, section));
+    struct cubin_shared variable = {symbol->name, symbol->entry.st_value, symbol->entry.st_size};
+    if (owner && section_name_starts(section, ".nv.shared."))
+        ARRAY_PUSH(owner->shared, variable);
+    else if (!strcmp(section->name, ".nv_debug.shared"))
+        ARRAY_PUSH(cubin->shared, variable);
+}
+
 static struct error *add_variable(struct cubin *cubin, uint32_t index)
 {
     struct cubin_symbol *symbol = &cubin->elf->symbols[index];
     const struct cubin_section *section = &cubin->elf->sections[symbol->section];
     struct cubin_variable variable = {
         .name = symbol->name, .symbol = index, .offset = symbol->entry.st_value, .size = symbol->entry.st_size};
+    add_shared_variable(cubin, symbol);
     if (section_holds_globals(section))
         variable.kind = symbol->entry.st_other & STO_CUDA_MANAGED ? CUBIN_VARIABLE_MANAGED : CUBIN_VARIABLE_GLOBAL;
     else if (!strcmp(section->name, ".nv.constant3"))
@@ -142,8 +158,9 @@ static struct error *read_relocations(struct cubin *cubin, const struct cubin_se
         if (entry.r_offset >= section_cursor(target).left)
             return error_create("offset %#lx is outside %s", entry.r_offset, target->name);
         const struct cubin_symbol *symbol = &cubin->elf->symbols[ELF64_R_SYM(entry.r_info)];
-        struct cubin_reloc reloc = {entry.r_offset, ELF64_R_TYPE(entry.r_info), entry.r_addend, symbol->name,
-                                    symbol->variable};
+        struct cubin_reloc reloc = {entry.r_offset,   ELF64_R_TYPE(entry.r_info),
+                                    entry.r_addend,   symbol->name,
+                                    symbol->variable, cubin->elf->sections[symbol->section].function};
         if (function)
             ARRAY_PUSH(function->relocs, reloc);
         else
@@ -294,6 +311,7 @@ static struct error *finish_function(const struct cubin *cubin, struct cubin_fun
     SORT_BY_OFFSET(function->relocs, compare_relocs);
     SORT_BY_OFFSET(function->marks, compare_marks);
     SORT_BY_OFFSET(function->clones, compare_clones);
+    SORT_BY_OFFSET(function->shared, compare_shared);
     return NULL;
 }
 
@@ -314,6 +332,7 @@ static struct error *read_cubin(struct cubin *cubin)
     ARRAY_EACH (function, cubin->functions)
         TRY(finish_function(cubin, function));
     SORT_BY_OFFSET(cubin->address_slots, compare_relocs);
+    SORT_BY_OFFSET(cubin->shared, compare_shared);
     padding_plan(cubin);
     return NULL;
 }
@@ -339,9 +358,11 @@ void cubin_close(struct cubin *cubin)
         free(function->relocs.items);
         free(function->marks.items);
         free(function->clones.items);
+        free(function->shared.items);
     }
     free(cubin->functions.items);
     free(cubin->variables.items);
+    free(cubin->shared.items);
     free(cubin->address_slots.items);
     free((void *)cubin->imports.items);
     cubin_elf_deinit(cubin->elf);

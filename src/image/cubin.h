@@ -20,6 +20,7 @@ struct cubin_reloc {
     int64_t addend;
     const char *symbol;
     int variable; /* index in cubin.variables, or -1 */
+    int function; /* index in cubin.functions of the section that holds the symbol, or -1 */
 };
 
 /* An instruction that an attribute says something about. */
@@ -39,6 +40,12 @@ struct cubin_clone {
     uint32_t offset, size;
 };
 
+/* A __shared__ variable, at its final offset. Only -G builds list them. */
+struct cubin_shared {
+    const char *name;
+    uint32_t offset, size; /* an extern array has size 0 */
+};
+
 /* One text section. */
 struct cubin_function {
     const char *name;
@@ -49,15 +56,16 @@ struct cubin_function {
     uint32_t code_size;        /* a multiple of CUBIN_INSN_BYTES */
     uint32_t registers;
     uint32_t frame_size;
-    uint32_t stack_size;              /* of a kernel with its callees; UINT32_MAX if unknown */
-    uint32_t max_threads;             /* in a block; 0 if it declares no limit */
-    uint32_t shared_size;             /* of its shared section, with the reserved part if that is counted there */
-    uint32_t param_base, param_size;  /* in constant bank 0 */
-    uint32_t param_limit;             /* the most that param_size may grow to */
-    ARRAY(struct cubin_param) params; /* by ordinal */
-    ARRAY(struct cubin_reloc) relocs; /* sorted by offset; each offset is inside the code */
-    ARRAY(struct cubin_mark) marks;   /* sorted by offset; each names an instruction */
-    ARRAY(struct cubin_clone) clones; /* sorted by offset; each starts at an instruction */
+    uint32_t stack_size;               /* of a kernel with its callees; UINT32_MAX if unknown */
+    uint32_t max_threads;              /* in a block; 0 if it declares no limit */
+    uint32_t shared_size;              /* of its shared section, with the reserved part if that is counted there */
+    uint32_t param_base, param_size;   /* in constant bank 0 */
+    uint32_t param_limit;              /* the most that param_size may grow to */
+    ARRAY(struct cubin_param) params;  /* by ordinal */
+    ARRAY(struct cubin_reloc) relocs;  /* sorted by offset; each offset is inside the code */
+    ARRAY(struct cubin_mark) marks;    /* sorted by offset; each names an instruction */
+    ARRAY(struct cubin_clone) clones;  /* sorted by offset; each starts at an instruction */
+    ARRAY(struct cubin_shared) shared; /* those that only this kernel uses, sorted by offset */
 };
 
 struct cubin_variable {
@@ -79,6 +87,7 @@ struct cubin {
     ARRAY(struct cubin_variable) variables;
     ARRAY(struct cubin_reloc) address_slots; /* of bank 4, sorted by offset */
     ARRAY(const char *) imports;             /* undefined functions: vprintf, malloc, ... */
+    ARRAY(struct cubin_shared) shared;       /* those that any kernel may use, sorted by offset; they may overlap */
     struct cubin_elf *elf;
 };
 

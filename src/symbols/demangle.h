@@ -9,9 +9,8 @@ enum demangle_style {
     DEMANGLE_NONE,
 };
 
-/* Returns a new string. C++ names and the Fortran names that cannot be mistaken for others (gfortran's module
- * procedures and offloaded regions, nvfortran's OpenACC and OpenMP kernels) are always decoded, Fortran as
- * module::routine. With `fortran`, so are those that could also be C names, such as nvfortran's module_routine_. */
+/* Returns a new string. C++ names are decoded, and so are the Fortran names that cannot be mistaken for others (those
+ * of gfortran, flang and ifx), as module::routine. With `fortran`, so are nvfortran's, which look like C names. */
 char *demangle(const char *symbol, enum demangle_style style, bool fortran);
 
 /* Whether only a Fortran compiler would have made this name. */

@@ -29,3 +29,6 @@ struct device_variable {
  * local variables are known only in -G builds. */
 bool device_symbols_variable(struct device_symbols *symbols, const struct gmc_fault *fault,
                              struct device_variable *ret);
+
+/* A new string that names a __device__ or __constant__ variable as above, given its symbol. */
+char *device_symbols_describe(struct device_symbols *symbols, const char *symbol);

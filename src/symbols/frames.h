@@ -6,6 +6,8 @@
 
 #include "base/memory.h"
 
+enum { MAX_INLINE_DEPTH = 256 }; /* deeper chains are cut short */
+
 /* It owns its strings. */
 struct source_frame {
     char *symbol;    /* the function's name as the file has it, for demangle(); NULL if unknown */

@@ -1,0 +1,16 @@
+/* The variable at or near an address in shared, local or constant memory. */
+#pragma once
+
+#include "symbols/debug_info.h"
+#include "symbols/device.h"
+#include "symbols/unwind.h"
+
+/* A new string, with dimensions if `info` has them. */
+char *variable_describe(const struct debug_info *info, const char *symbol);
+
+bool variable_find_shared(const struct cubin *cubin, const struct debug_info *info, const struct gmc_fault *fault,
+                          struct device_variable *ret);
+bool variable_find_constant(const struct cubin *cubin, const struct debug_info *info, const struct gmc_fault *fault,
+                            struct device_variable *ret);
+bool variable_find_local(struct debug_info *info, const struct unwound_stack *stack, uint64_t address,
+                         struct device_variable *ret);

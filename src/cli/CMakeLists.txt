@@ -6,8 +6,8 @@ target_link_libraries(gmc_options PUBLIC gmc_base)
 
 add_library(gmc_cli STATIC
     channel.c child.c client.c describe_fault.c describe_host.c descriptor.c environment.c fault_log.c filters.c
-    inspect.c journal.c module.c module_cache.c module_info.c output.c process.c procfs.c program.c ranks.c requests.c
-    rewrite.c run.c server.c stacks.c)
+    inspect.c journal.c module.c module_cache.c module_info.c output.c patient_stream.c process.c procfs.c program.c
+    ranks.c requests.c rewrite.c run.c server.c stacks.c strays.c)
 target_link_libraries(gmc_cli PUBLIC gmc_options gmc_instrument gmc_report gmc_symbols gmc_image
     PRIVATE PkgConfig::CLI Threads::Threads)
 

@@ -7,7 +7,7 @@
 
 #include "gmemcheck/protocol.h"
 
-static const char LIBRARY_FROM_BIN[] = "../lib/gmemcheck/libgmemcheck.so";
+static const char LIBRARY_FROM_BIN[] = "../lib/gmemcheck/" ENVIRONMENT_LIBRARY;
 
 static struct error *find_library(char **ret)
 {

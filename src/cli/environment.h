@@ -3,5 +3,7 @@
 
 #include "cli/options.h"
 
+#define ENVIRONMENT_LIBRARY "libgmemcheck.so"
+
 /* Changes our own environment, which the program inherits. */
 struct error *environment_prepare(const struct options *options, const char *socket_name);

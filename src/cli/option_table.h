@@ -30,7 +30,7 @@ extern const struct option_spec option_table[];
 extern const size_t option_count;
 
 #define OPTION_EACH(spec) \
-    for (const struct option_spec *spec = option_table; (spec) < option_table + option_count; (spec)++)
+    for (const struct option_spec *(spec) = option_table; (spec) < option_table + option_count; (spec)++)
 
 /* NULL if there is no such flag. */
 const struct option_spec *option_named(const char *flag);

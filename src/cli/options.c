@@ -58,6 +58,7 @@ static struct error *set_option(struct options *options, const struct option_spe
 {
     uint64_t discarded = 0;
     void *field = spec->field == OPTION_NO_FIELD ? (void *)&discarded : (char *)options + spec->field;
+    int choice = 0;
     switch (spec->kind) {
     case OPTION_SWITCH:
     case OPTION_BOOLEAN:
@@ -68,8 +69,9 @@ static struct error *set_option(struct options *options, const struct option_spe
     case OPTION_STATUS:
         return parse_status(text, field) ? NULL : bad_value(spec, "a number from -255 to 255", text);
     case OPTION_CHOICE:
-        *(int *)field = choice_index(spec->value, text);
-        return *(int *)field < 0 ? bad_value(spec, spec->value, text) : NULL;
+        choice = choice_index(spec->value, text);
+        memcpy(field, &choice, sizeof choice);
+        return choice < 0 ? bad_value(spec, spec->value, text) : NULL;
     case OPTION_LIST:
     case OPTION_PATHS:
         ARRAY_PUSH(*(option_list *)field, text);

@@ -33,7 +33,7 @@ typedef ARRAY(const char *) option_list;
 #define OPTION_TYPE_PATHS option_list
 
 /* Strings are borrowed from argv. */
-struct options {
+struct options { // NOLINT(clang-analyzer-optin.performance.Padding): in the order of the table
 #define GROUP(title)
 #define OPTION(field, flag, letter, kind, value, fallback, help) OPTION_TYPE_##kind field;
 #define IGNORED(flag, kind, value, help)

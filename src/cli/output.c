@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "cli/descriptor.h"
+#include "cli/patient_stream.h"
 #include "cli/status.h"
 #include "report/files.h"
 #include "report/words.h"
@@ -85,7 +86,6 @@ static struct report_text_options text_options(const struct options *options)
 {
     static const char *const BANNERS[] = {NULL, "COMPUTE-SANITIZER", "CUDA-MEMCHECK"};
     return (struct report_text_options){
-        .stream = stdout,
         .banner = BANNERS[options->personality],
         .prefix = options->prefix,
         .print_limit = options->print_limit,
@@ -128,8 +128,10 @@ struct error *output_init(const struct options *options, struct output *ret)
     if (log_name) {
         TRY(check_log(log_name, options, &settings));
         TRY(open_log(ret, log_name));
-        settings.text.stream = ret->log;
+    } else if (!isatty(STDOUT_FILENO)) {
+        ret->log = patient_stream_open();
     }
+    settings.text.stream = ret->log ? ret->log : stdout;
     return report_create(&settings, &ret->report);
 }
 
@@ -147,7 +149,7 @@ int output_finish(struct output *output, const struct options *options, const st
     struct report_verdict verdict = {0};
     struct error *err = report_finish(output->report, ending, &verdict);
     if (output->log && fclose(TAKE(output->log)) != 0 && !err)
-        err = error_create("cannot write the log file: %m");
+        err = error_create("cannot write the report: %m");
     bool failed = verdict.incomplete || err;
     if (err)
         (void)output_failure(err, STATUS_NOT_CHECKED);

@@ -7,7 +7,7 @@
 
 struct output {
     struct report *report;
-    FILE *log; /* NULL for standard output */
+    FILE *log; /* NULL for stdout itself */
     struct pool names;
 };
 

@@ -1,11 +1,10 @@
 #include "cli/procfs.h"
 
+#include <dirent.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
-
-#include "base/memory.h"
 
 enum { DEEPEST_ANCESTRY = 1024 };
 
@@ -41,6 +40,28 @@ bool procfs_is_descendant(pid_t pid)
     return pid == getpid();
 }
 
+void procfs_add_children(pid_t pid, pid_list *list)
+{
+    AUTO_FREE char *path = xasprintf("/proc/%d/task", pid);
+    DIR *threads = opendir(path);
+    if (!threads)
+        return;
+    for (const struct dirent *thread = NULL; (thread = readdir(threads));) {
+        AUTO_FREE char *name = xasprintf("task/%s/children", thread->d_name);
+        AUTO_FREE char *line = find_record(pid, name, '\n', starts_with, "");
+        char *at = line;
+        for (pid_t child = 0; at && (child = (pid_t)strtol(at, &at, 10));)
+            ARRAY_PUSH(*list, child);
+    }
+    (void)closedir(threads);
+}
+
+char *procfs_executable(pid_t pid)
+{
+    AUTO_FREE char *link = xasprintf("/proc/%d/exe", pid);
+    return realpath(link, NULL);
+}
+
 struct mapping {
     uint64_t start, end, inode;
     dev_t device;
@@ -74,6 +95,18 @@ static bool maps_file(const char *line, const void *wanted)
 bool procfs_maps_file(pid_t pid, const struct stat *file)
 {
     AUTO_FREE char *line = find_record(pid, "maps", '\n', maps_file, file);
+    return line != NULL;
+}
+
+static bool maps_name(const char *line, const void *wanted)
+{
+    const char *slash = strrchr(line, '/');
+    return slash && starts_with(slash + 1, wanted) && strchr(" \n", slash[1 + strlen(wanted)]);
+}
+
+bool procfs_maps_name(pid_t pid, const char *name)
+{
+    AUTO_FREE char *line = find_record(pid, "maps", '\n', maps_name, name);
     return line != NULL;
 }
 

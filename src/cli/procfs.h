@@ -6,10 +6,21 @@
 #include <sys/stat.h>
 #include <sys/types.h>
 
+#include "base/memory.h"
+
+typedef ARRAY(pid_t) pid_list;
+
 bool procfs_is_descendant(pid_t pid);
+void procfs_add_children(pid_t pid, pid_list *list);
+
+/* The caller frees it. */
+char *procfs_executable(pid_t pid);
 
 /* Whether the process has this file mapped, which stops being so when it exits or calls exec. */
 bool procfs_maps_file(pid_t pid, const struct stat *file);
+
+/* The same for any file with this base name. */
+bool procfs_maps_name(pid_t pid, const char *name);
 
 /* Whether an address is in ordinary readable memory, as opposed to a device's mapping or a reservation. */
 bool procfs_is_host_memory(pid_t pid, uint64_t address);

@@ -40,8 +40,7 @@ static struct error *hello(struct process *process, struct channel_message *mess
         return error_create("its library is from another version of gmemcheck");
     request->hello.program[sizeof request->hello.program - 1] = '\0';
     reply->kind = request->kind;
-    if ((session->options->target_processes == TARGET_APPLICATION_ONLY && process->pid != session->program) ||
-        filters_exclude_process(session->filters, request->hello.program)) {
+    if (!session_targets(session, process->pid, request->hello.program)) {
         session->passed_over++;
         return NULL;
     }
@@ -50,21 +49,8 @@ static struct error *hello(struct process *process, struct channel_message *mess
     reply->settings = requests_settings(session->options);
     session->ending.processes++;
     report_note(session->report, REPORT_INFO, "checking process %d (%s)", process->pid, request->hello.program);
-    session_fail(session, ranks_check(process->pid));
+    session_miss(session, ranks_check(process->pid));
     return NULL;
-}
-
-/* Says it once for the GPU, rather than for each of its kernels. Returns whether the GPU is supported. */
-static bool check_gpu(struct process *process, unsigned sm)
-{
-    struct session *session = process->session;
-    struct error *err = rewrite_check_gpu(sm);
-    if (!err)
-        return true;
-    report_note(session->report, session->options->allow_unchecked ? REPORT_WARNING : REPORT_FAILURE, "%s",
-                err->message);
-    error_destroy(err);
-    return false;
 }
 
 static void name_unchecked(struct process *process, const struct gmc_request *request, struct gmc_reply *reply)
@@ -79,8 +65,10 @@ static void name_unchecked(struct process *process, const struct gmc_request *re
     if (reply->excluded)
         return;
     process->named_unchecked = true;
-    if (module && !check_gpu(process, module->sm))
+    if (module && !instrument_supports(module->sm)) {
+        session_miss(process->session, rewrite_check_gpu(module->sm)); /* once, rather than for each kernel */
         return;
+    }
 
     const char *reason = process_text(process, request->unchecked.reason, &pool);
     if (!reason && module)
@@ -150,7 +138,7 @@ struct error *requests_handle(struct process *process, struct channel_message *m
         process_drop_module(process, request->unload.module);
         return NULL;
     case GMC_REQUEST_LOG:
-        (void)check_gpu(process, request->log.sm);
+        session_miss(process->session, rewrite_check_gpu(request->log.sm));
         return fault_log_open(process, request->log.id, message->fd);
     case GMC_REQUEST_LOG_END:
         return end_log(process, request->log.id);

@@ -6,9 +6,13 @@
 #include "cli/clock.h"
 #include "cli/descriptor.h"
 #include "cli/procfs.h"
+#include "cli/strays.h"
 
 enum {
     TICK_MS = 50,
+    /* Looking for strays takes longer in a large job, and is spaced out to this many times what it took. */
+    SEARCH_MS = 200,
+    SEARCH_REST = 100,
     /* After the program ends, how long its orphans have to start using CUDA. A daemon delays us by this much. */
     ORPHAN_GRACE_MS = 2000,
     /* After an interruption, how long the remaining processes have to end. */
@@ -23,6 +27,7 @@ struct server {
     int listener;
     ARRAY(struct client *) clients;
     uint64_t ticked_at, ended_at, interrupted_at; /* 0 until then */
+    uint64_t next_search;
 };
 
 /* Returns whether anyone was waiting. */
@@ -54,7 +59,7 @@ static void wait_and_serve(struct server *server)
     slots[SLOT_LISTENER] = (struct pollfd){.fd = server->listener, .events = POLLIN};
     for (size_t i = 0; i < count; i++)
         slots[SLOT_CLIENTS + i] = (struct pollfd){.fd = client_descriptor(server->clients.items[i]), .events = POLLIN};
-    if (poll(slots, SLOT_CLIENTS + count, count || server->child->ended ? TICK_MS : -1) <= 0)
+    if (poll(slots, SLOT_CLIENTS + count, TICK_MS) <= 0)
         return;
     for (size_t i = 0; i < count; i++)
         if (slots[SLOT_CLIENTS + i].revents)
@@ -96,6 +101,14 @@ static void tend_clients(struct server *server, uint64_t now)
     server->clients.count = kept;
 }
 
+static void search_for_strays(struct server *server, uint64_t now)
+{
+    if (now < server->next_search)
+        return;
+    strays_check(server->session);
+    server->next_search = now + SEARCH_MS + SEARCH_REST * (clock_ms() - now);
+}
+
 /* A wrapper that a signal ends may leave the CUDA processes behind, and we would wait for them for ever. */
 static void interrupt_clients(struct server *server, uint64_t now)
 {
@@ -127,6 +140,7 @@ void server_run(struct session *session, struct child *child, int listener)
     while (!is_over(&server, clock_ms())) {
         wait_and_serve(&server);
         tend_clients(&server, clock_ms());
+        search_for_strays(&server, clock_ms());
     }
     descriptor_close(&server.listener);
     ARRAY_EACH (client, server.clients)

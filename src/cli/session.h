@@ -19,6 +19,22 @@ struct session {
     uint64_t passed_over;        /* processes that used CUDA and are not targets */
 };
 
+/* Whether the user wants this process checked. `program` is the base name of its executable. */
+static inline bool session_targets(const struct session *session, pid_t pid, const char *program)
+{
+    return (session->options->target_processes == TARGET_ALL || pid == session->program) &&
+           !filters_exclude_process(session->filters, program);
+}
+
+/* Reports that something ran unchecked, which fails the run unless the user allows it, and destroys the error. */
+static inline void session_miss(struct session *session, struct error *err)
+{
+    if (err)
+        report_note(session->report, session->options->allow_unchecked ? REPORT_WARNING : REPORT_FAILURE, "%s",
+                    err->message);
+    error_destroy(err);
+}
+
 /* Reports that the run cannot pass, and destroys the error. NULL does nothing. */
 static inline void session_fail(struct session *session, struct error *err)
 {

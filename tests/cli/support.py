@@ -20,6 +20,7 @@ FIXTURES = BUILD / "tests" / "cli"
 GMEMCHECK = BUILD / "bin" / "gmemcheck"
 LIBRARY = BUILD / "lib" / "gmemcheck" / "libgmemcheck.so"
 CUBIN = FIXTURES / "kernels.cubin"
+STORE = r"/\*([0-9a-f]+)\*/\s+STG"
 NO_CUDA = "--require-cuda-init=no"
 NOT_CHECKED = 125
 DEADLINE = 120  # seconds after which a test counts as hung
@@ -29,7 +30,7 @@ DEADLINE = 120  # seconds after which a test counts as hung
 def store_offset() -> str:
     """Where the store is in the kernel `fill`, by nvdisasm."""
     listing = subprocess.run([os.environ["NVDISASM"], "-c", CUBIN], capture_output=True, text=True, check=True).stdout
-    return "0x" + re.findall(r"/\*([0-9a-f]+)\*/\s+STG", listing.split(".text.fill:")[1])[0]
+    return f"0x{re.findall(STORE, listing.split('.text.fill:')[1])[0]}"
 
 
 def scenario(*steps: str) -> list[str]:
@@ -55,8 +56,9 @@ class CommandTest(unittest.TestCase):
         """Starts the command in a session of its own, which is killed after the test."""
         options["env"] = {**os.environ, **options.get("env", {})}
         options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
+        options.setdefault("start_new_session", True)
         command = [str(word) for word in (tool, *words)]
-        process = subprocess.Popen(command, cwd=self.folder, text=True, start_new_session=True, **options)
+        process = subprocess.Popen(command, cwd=self.folder, text=True, **options)
         self.addCleanup(self.stop, process)
         return process
 

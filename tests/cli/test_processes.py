@@ -2,10 +2,12 @@
 
 import os
 import shlex
+import shutil
 import signal
+import sys
 import unittest
 
-from support import NO_CUDA, NOT_CHECKED, CommandTest, scenario
+from support import GMEMCHECK, NO_CUDA, NOT_CHECKED, CommandTest, scenario
 
 
 def line(*steps):
@@ -65,6 +67,13 @@ class Descendants(CommandTest):
         for names, status in ("a,scenarios", 1), ("regex:^scen", 1), ("scen", 0):
             self.check(status, NO_CUDA, "--target-processes-filter", names, "sh", "-c", faulty)
 
+    def test_child_that_lost_our_environment_fails_the_run(self):
+        self.script("nvidia-uvm", "stands in for the device that a context maps")
+        code = "import mmap; file = open('nvidia-uvm', 'r+'); kept = mmap.mmap(file.fileno(), 0); input()"
+        process = self.start("sh", "-c", f"{line('start')}; env -i {shlex.join([sys.executable, '-c', code])}; true")
+        self.read_until(process, "used the GPU unchecked")
+        self.finish(process, NOT_CHECKED, "\n")
+
     @unittest.skipUnless(os.geteuid() == 0, "needs root, to become another user")
     def test_another_user_is_refused(self):
         output = self.check(NOT_CHECKED, NO_CUDA, *scenario("user=65534", "connect", "await-hangup"))
@@ -72,9 +81,17 @@ class Descendants(CommandTest):
 
 
 class Ranks(CommandTest):
-    """`env` stands in for a launcher, by setting the variables that it would."""
+    @unittest.skipUnless(shutil.which("mpirun.openmpi"), "needs Open MPI")
+    def test_mpirun_inside_and_outside(self):
+        mpirun = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--mca", "plm_rsh_agent", "", "-n", "3"]
+        output = self.check(1, *mpirun, *scenario("start", "record"))
+        self.assertEqual(output.count("ERROR SUMMARY: 1 error"), 1)
+        self.check(0, *mpirun[1:], GMEMCHECK, "--log-file=%q{OMPI_COMM_WORLD_RANK}", *scenario("start"), tool=mpirun[0])
+        for rank in "012":
+            self.assertIn("ERROR SUMMARY: 0 errors", (self.folder / rank).read_text())
 
     def test_ranks_on_other_hosts_fail_the_run(self):
+        """`env` stands in for a launcher, by setting the variables that it would."""
         for variables in (
             "OMPI_COMM_WORLD_SIZE=4 OMPI_COMM_WORLD_LOCAL_SIZE=2",
             "PMI_SIZE=4 MPI_LOCALNRANKS=2",

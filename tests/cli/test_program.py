@@ -5,7 +5,6 @@ import os
 import pty
 import shutil
 import signal
-import subprocess
 import sys
 import termios
 from pathlib import Path
@@ -124,6 +123,19 @@ class Status(CommandTest):
         self.addCleanup(os.close, writer)
         self.assertIn("Broken pipe", self.check(NOT_CHECKED, *scenario("start"), stdout=writer))
 
+    def test_full_pipe_that_does_not_block_loses_nothing(self):
+        reader, writer = os.pipe()
+        fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096)
+        os.set_blocking(writer, False)
+        steps = [step for n in range(90) for step in (f"offset={16 * n}", "record")]
+        process = self.start(*scenario("start", *steps, f"release={self.fifo('recorded')}"), stdout=writer)
+        os.close(writer)
+        (self.folder / "recorded").read_text()
+        with open(reader, "rb", buffering=0) as pipe:
+            report = b"".join(iter(lambda: pipe.read(1), b""))
+        self.assertEqual(report.count(b"is out of bounds"), 90)
+        self.finish(process, 1)
+
     def test_closed_standard_output(self):
         self.check(NOT_CHECKED, *scenario("start"), preexec_fn=lambda: os.close(1))
 
@@ -169,11 +181,9 @@ class Signals(CommandTest):
         self.assertIn("ERROR SUMMARY", self.finish(process, -signal.SIGINT))
 
     def test_stop_and_continue(self):
-        # The kernel ignores SIGTSTP in a group whose parent is outside its session, so this has only a group of its own.
-        command = [GMEMCHECK, NO_CUDA, "sh", "-c", "echo ready; read line; echo $line"]
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        process = subprocess.Popen(command, text=True, preexec_fn=os.setpgrp, **pipes)
-        self.addCleanup(self.stop, process)
+        # The kernel ignores SIGTSTP in a group whose parent is in another session.
+        words = [NO_CUDA, "sh", "-c", "echo ready; read line; echo $line"]
+        process = self.start(*words, start_new_session=False, preexec_fn=os.setpgrp)
         self.read_until(process, "ready")
         process.send_signal(signal.SIGTSTP)
         self.assertEqual(os.WSTOPSIG(os.waitpid(process.pid, os.WUNTRACED)[1]), signal.SIGTSTP)

@@ -238,7 +238,7 @@ static void describe_extent(struct description *out, const struct finding *findi
 
 static void describe_access(struct description *out, const struct finding *finding)
 {
-    static const char *const verdicts[] = {
+    static const char *const verdicts[FINDING_KIND_COUNT] = {
         [FINDING_OUT_OF_BOUNDS] = "out of bounds",       [FINDING_MISALIGNED] = "misaligned",
         [FINDING_USE_AFTER_FREE] = "a use after free",   [FINDING_USE_BEFORE_ALLOC] = "a use before allocation",
         [FINDING_USE_AFTER_SCOPE] = "a use after scope", [FINDING_CROSS_ALLOCATION] = "a cross-allocation access",

@@ -31,7 +31,7 @@ enum gmc_fault_flag {
 enum {
     GMC_MAX_FAULTS = 2048,
     GMC_FAULT_STACK_WORDS = 256,
-    GMC_THREAD_FAULT_LIMIT = 1 << 16, /* faults of one thread at one instruction, after which the kernel ends */
+    GMC_THREAD_FAULT_LIMIT = 1 << 18, /* faults of one thread at one instruction, after which the kernel ends */
     GMC_NO_POINTER = 0xff,
 };
 

@@ -150,8 +150,8 @@ static void decode_matrix(sass_word word, enum gmc_access kind, struct sass_acce
     bool reads = kind == GMC_ACCESS_READ;
     unsigned matrices = 1U << sass_get(word, SASS_MATRIX_COUNT);
     struct sass_access *access = add_narrow(all, word, reads ? SASS_SRC_32 : SASS_SRC_64, GMC_SPACE_SHARED, kind, 16);
-    access->shape = SASS_SHAPE_MATRIX;
-    access->lanes = 8 * matrices;
+    access->shape = GMC_SHAPE_MATRIX;
+    access->detail = matrices;
     *(reads ? &all->result : &all->data[0]) = reg(word, reads ? SASS_DST : SASS_SRC_32, matrices);
     all->unsupported |= matrices > 4;
 }
@@ -164,7 +164,7 @@ static void decode_async_copy(sass_word word, struct sass_accesses *all)
     source->offset = (int32_t)sass_get_signed(word, SASS_COPY_SOURCE_OFFSET);
     source->condition = sass_get(word, SASS_PRED_SRC);
     if (sass_get(word, SASS_COPY_ZERO_FILL))
-        source->shape = SASS_SHAPE_ZERO_FILL;
+        source->shape = GMC_SHAPE_ZERO_FILL;
     if (!offsets_target && !sass_get(word, SASS_DESCRIPTOR))
         source->uniform = uniform(word, SASS_SRC_64, 2);
 
@@ -193,7 +193,7 @@ static void decode_constant(sass_word word, enum sass_opcode opcode, struct sass
 static struct sass_access *add_barrier(struct sass_accesses *all)
 {
     struct sass_access *access = add(all, GMC_SPACE_SHARED, GMC_ACCESS_ATOMIC, 8);
-    access->shape = SASS_SHAPE_BARRIER;
+    access->shape = GMC_SHAPE_BARRIER;
     return access;
 }
 
@@ -220,20 +220,26 @@ static void decode_barrier(sass_word word, enum sass_opcode opcode, struct sass_
 static void decode_remote_store(sass_word word, enum gmc_access kind, unsigned size, struct sass_accesses *all)
 {
     struct sass_access *target = add_narrow(all, word, SASS_SRC_64, GMC_SPACE_SHARED, kind, size);
-    target->shape = SASS_SHAPE_BARRIER;
+    target->shape = GMC_SHAPE_BARRIER;
     struct sass_access *barrier = add_barrier(all);
     barrier->base = (struct sass_span){target->base.first + 1, reg(word, SASS_SRC_A, 2).count == 2};
     all->data[0] = reg(word, SASS_SRC_32, words(size));
     all->unsupported |= !sass_get(word, SASS_WIDE_BASE) || target->uniform.count || target->offset;
 }
 
+static unsigned multicast(sass_word word)
+{
+    return sass_get(word, SASS_MULTICAST) ? GMC_DETAIL_MULTICAST : 0;
+}
+
 static void add_bulk_side(struct sass_accesses *all, sass_word word, struct sass_field address, bool shared,
                           enum gmc_access kind)
 {
     struct sass_access *access = add(all, shared ? GMC_SPACE_SHARED : GMC_SPACE_GLOBAL, kind, 16);
-    access->shape = SASS_SHAPE_BULK;
+    access->shape = GMC_SHAPE_BULK;
     access->uniform = uniform(word, address, shared ? 1 : 2);
     access->operand = sass_get(word, SASS_SRC_64) & SASS_URZ;
+    access->detail = multicast(word);
 }
 
 /* A copy into shared memory signals the barrier whose address follows its destination's. */
@@ -255,14 +261,15 @@ static void decode_bulk(sass_word word, enum gmc_access kind, struct sass_access
 static void decode_tensor(sass_word word, enum gmc_access kind, struct sass_accesses *all)
 {
     struct sass_access *access = add(all, GMC_SPACE_GLOBAL, kind, 64);
-    access->shape = SASS_SHAPE_TENSOR;
+    access->shape = GMC_SHAPE_TENSOR;
     access->uniform = uniform(word, SASS_SRC_A, 2);
     access->operand = sass_get(word, SASS_SRC_32) & SASS_URZ;
-    access->lanes = sass_get(word, SASS_TENSOR_RANK) + 1;
+    unsigned rank = sass_get(word, SASS_TENSOR_RANK) + 1;
+    access->detail = rank | multicast(word);
     if (kind == GMC_ACCESS_READ)
         add_completion(all, word);
-    all->data[0] = uniform(word, SASS_SRC_32, access->lanes + (kind == GMC_ACCESS_READ ? 2 : 1));
-    all->unsupported = access->lanes > 5;
+    all->data[0] = uniform(word, SASS_SRC_32, rank + (kind == GMC_ACCESS_READ ? 2 : 1));
+    all->unsupported = rank > 5;
 }
 
 void sass_decode_accesses(sass_word word, struct sass_accesses *ret)

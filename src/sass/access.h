@@ -1,17 +1,8 @@
 /* The memory that an instruction touches. */
 #pragma once
 
-#include "gmemcheck/faults.h"
+#include "gmemcheck/site.h"
 #include "sass/insn.h"
-
-enum sass_access_shape {
-    SASS_SHAPE_PLAIN,
-    SASS_SHAPE_ZERO_FILL, /* the address's low bits count the bytes at the end that are not read */
-    SASS_SHAPE_MATRIX,    /* the whole warp takes part, and the first `lanes` lanes each give a row */
-    SASS_SHAPE_BARRIER,   /* others wait for it, so it cannot be dropped */
-    SASS_SHAPE_BULK,      /* `operand` is a uniform register with the length, in units of 16 bytes */
-    SASS_SHAPE_TENSOR,    /* the address is a tensor map's; `operand` is the first of the copy's uniform registers */
-};
 
 /* The address is base + uniform + offset. A register that is absent has a span of 0; the others have 1, or 2 for a
  * 64-bit pair. */
@@ -20,10 +11,12 @@ struct sass_access {
     int32_t offset;
     uint8_t space;  /* enum gmc_space */
     uint8_t access; /* enum gmc_access */
-    uint8_t shape;  /* enum sass_access_shape */
+    uint8_t shape;  /* enum gmc_shape */
     uint8_t size;
     uint8_t condition; /* a predicate that must hold besides the guard, or SASS_PT */
-    uint8_t bank, lanes, operand;
+    uint8_t bank;
+    uint8_t detail;  /* as in gmc_site_where */
+    uint8_t operand; /* the uniform register with a bulk copy's length, or the first of a tensor copy's */
 };
 
 struct sass_accesses {

@@ -315,10 +315,10 @@ void emit_call_absolute(struct sass_assembler *as, unsigned pair)
     sass_emit(as, word);
 }
 
-void emit_return_absolute(struct sass_assembler *as, unsigned pair)
+void emit_return(struct sass_assembler *as, unsigned pair, sass_label base)
 {
     sass_word word = control(SASS_RET, SASS_B_IMMEDIATE, pair);
-    sass_set(&word, SASS_RETURN_ABSOLUTE, 1);
     sass_set(&word, SASS_KEEP_DEPTH, 1);
     sass_emit(as, word);
+    sass_aim(as, base);
 }

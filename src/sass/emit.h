@@ -88,4 +88,6 @@ void emit_branch_if_any(struct sass_assembler *as, unsigned pred, unsigned also,
 /* dst pair = the absolute address of a label. */
 void emit_address_of(struct sass_assembler *as, unsigned dst, sass_label label);
 void emit_call_absolute(struct sass_assembler *as, unsigned pair);
-void emit_return_absolute(struct sass_assembler *as, unsigned pair);
+
+/* Goes to the address of `base` plus the pair. */
+void emit_return(struct sass_assembler *as, unsigned pair, sass_label base);

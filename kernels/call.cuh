@@ -1,0 +1,101 @@
+/* One call of the slow path: the site, the calling thread's frame and the launch.
+ *
+ * The slow path runs inside the program's kernels, between two of their instructions. So it has 22 registers and no
+ * uniform ones, and it must never wait for another thread: embed.c removes its convergence barriers and yields. */
+#pragma once
+
+#include <stddef.h>
+
+#include "gmemcheck/site.h"
+
+#define DEVICE static __device__ __forceinline__
+
+/* Offsets in constant bank 0, where compiled code finds these too. */
+enum { BANK_LOCAL_WINDOW = 0x20, BANK_STACK_TOP = 0x28, BANK_PARAMS_ADDRESS = 0x198, BANK_PARAMS = 0x210 };
+
+struct call {
+    gmc_site_what what;
+    gmc_site_where where;
+    uint32_t frame;  /* the local address of a gmc_frame */
+    uint32_t launch; /* the offset of the gmc_launch in bank 0 */
+};
+
+/* What is wrong with an access; all zeros if nothing is. */
+struct verdict {
+    uint32_t kind, space, size;
+    uint32_t flags;
+    uint64_t address;
+    /* The allocation concerned, or else the valid window. */
+    const gmc_block *block;
+    uint64_t window_start, window_size;
+};
+
+/* Compiles to a load from bank 3, which embed.c turns into bank 0. */
+template <class T> DEVICE T bank0(uint32_t offset)
+{
+    uint64_t value;
+    if (sizeof(T) == 8) {
+        asm volatile("ld.const.u64 %0, [%1];" : "=l"(value) : "r"(offset));
+    } else {
+        uint32_t word;
+        asm volatile("ld.const.u32 %0, [%1];" : "=r"(word) : "r"(offset));
+        value = word;
+    }
+    return (T)value;
+}
+
+DEVICE uint32_t load_local(uint32_t address)
+{
+    uint32_t value;
+    asm volatile("ld.local.u32 %0, [%1];" : "=r"(value) : "r"(address));
+    return value;
+}
+
+DEVICE uint64_t load_local_pair(uint32_t address)
+{
+    return load_local(address) | (uint64_t)load_local(address + 4) << 32;
+}
+
+DEVICE void store_local(uint32_t address, uint32_t value)
+{
+    asm volatile("st.local.u32 [%0], %1;" ::"r"(address), "r"(value));
+}
+
+#define LAUNCH(call, field) bank0<decltype(gmc_launch::field)>((call).launch + offsetof(gmc_launch, field))
+#define FRAME_AT(call, field) ((call).frame + (uint32_t)offsetof(gmc_frame, field))
+#define FRAME(call, field) load_local(FRAME_AT(call, field))
+
+/* Tells the compiler that a pointer is to global memory. */
+template <class T> DEVICE T *global_pointer(uint64_t address)
+{
+    return (T *)__cvta_global_to_generic(address);
+}
+
+/* A part of the context's state that follows the gmc_state, at `offset` bytes after it. */
+template <class T> DEVICE T *private_state(const call &c, size_t offset)
+{
+    return global_pointer<T>(LAUNCH(c, state) + sizeof(gmc_state) + offset);
+}
+
+DEVICE uint32_t stack_pointer(const call &c)
+{
+    return c.frame + sizeof(gmc_frame);
+}
+
+DEVICE uint32_t lane()
+{
+    uint32_t id;
+    asm("mov.u32 %0, %%laneid;" : "=r"(id));
+    return id;
+}
+
+DEVICE uint64_t mix(uint64_t hash, uint64_t value)
+{
+    hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;
+    return hash ^ hash >> 29;
+}
+
+DEVICE verdict outside(uint32_t kind, uint32_t space, uint64_t address, uint32_t size, uint64_t start, uint64_t length)
+{
+    return {kind, space, size, 0, address, nullptr, start, length};
+}

@@ -1,0 +1,123 @@
+/* Blocks from malloc in kernels. A block is hashed by its size class and by the granule, of that size, where it
+ * starts. The allocator leaves a gap between blocks, so none is added. */
+#pragma once
+
+#include "cache.cuh"
+#include "record.cuh"
+
+struct __align__(16) heap_block
+{
+    counter start; /* with FREED in its low bit */
+    counter size;
+};
+
+struct heap {
+    enum { BUCKETS = 1 << 16, WAYS = 8, SMALLEST_CLASS = 5, FREED = 1, MARGIN = 4096 };
+    counter inverted_lowest, highest;
+    counter classes;     /* a bit for each size class in use */
+    uint32_t exhausted;  /* a malloc has failed */
+    uint32_t overflowed; /* a block found no room here, so an address in no block proves nothing */
+    heap_block blocks[BUCKETS][WAYS];
+};
+
+static_assert(sizeof(gmc_state) + sizeof(tallies) + sizeof(heap) <= GMC_DEVICE_STATE_BYTES, "the state must fit");
+
+DEVICE heap *the_heap(const call &c)
+{
+    return private_state<heap>(c, sizeof(tallies));
+}
+
+DEVICE heap_block *heap_bucket(heap *h, unsigned size_class, uint64_t granule)
+{
+    return h->blocks[((uint32_t)granule * 64 + size_class) * 0x9e3779b1U >> 16];
+}
+
+DEVICE void heap_add(const call &c, uint64_t start, uint64_t size)
+{
+    heap *h = the_heap(c);
+    if (!start) {
+        h->exhausted |= size != 0;
+        return;
+    }
+    unsigned size_class = max(64 - __clzll(size), (int)heap::SMALLEST_CLASS);
+    atomicOr(&h->classes, 1ULL << size_class);
+    atomicMax(&h->inverted_lowest, ~(counter)start);
+    atomicMax(&h->highest, (counter)(start + size));
+    heap_block *bucket = heap_bucket(h, size_class, start >> size_class);
+    /* First this block's own earlier life or an empty way, then any freed block. */
+#pragma unroll 1
+    for (unsigned i = 0; i < 2 * heap::WAYS; i++) {
+        heap_block *way = &bucket[i % heap::WAYS];
+        counter seen = __ldcg(&way->start);
+        bool usable = i < heap::WAYS ? !seen || seen == (start | heap::FREED) : seen & heap::FREED;
+        if (usable && atomicCAS(&way->start, seen, start) == seen) {
+            __stcg(&way->size, size);
+            __threadfence();
+            return;
+        }
+    }
+    h->overflowed = 1;
+}
+
+/* The live block that holds an address, else a freed one that does, else the nearest live one of those close by. */
+DEVICE heap_block *heap_find(const call &c, uint64_t address)
+{
+    heap *h = the_heap(c);
+    heap_block *best = nullptr;
+    uint32_t best_distance = UINT32_MAX;
+#pragma unroll 1
+    for (counter classes = __ldcg(&h->classes); classes; classes &= classes - 1) {
+        unsigned size_class = __ffsll(classes) - 1;
+#pragma unroll 1
+        for (unsigned i = 0; i < 4 * heap::WAYS; i++) {
+            /* The address's granule and the one before can hold it; their neighbours only come near. */
+            unsigned step = i / heap::WAYS;
+            uint64_t granule = (address >> size_class) + (step == 3 ? 1 : -(int)step);
+            heap_block *way = heap_bucket(h, size_class, granule) + i % heap::WAYS;
+            ulonglong2 block = __ldcg((ulonglong2 *)way);
+            if (!block.x) {
+                i |= heap::WAYS - 1;
+                continue;
+            }
+            uint64_t start = block.x & ~(counter)heap::FREED;
+            bool inside = address - start < block.y || address == start;
+            if (inside && start == block.x)
+                return way;
+            uint64_t distance = inside ? 0 : address < start ? start - address : address - start - block.y + 1;
+            if ((inside || start == block.x) && distance < best_distance) {
+                best = way;
+                best_distance = distance;
+            }
+        }
+    }
+    return best;
+}
+
+DEVICE bool near_heap(const call &c, uint64_t address)
+{
+    heap *h = the_heap(c);
+    counter highest = __ldcg(&h->highest);
+    return highest && address < highest + heap::MARGIN && address + heap::MARGIN >= ~__ldcg(&h->inverted_lowest);
+}
+
+/* Judges an access near the heap or, with a size of 0, a call of free, which it also carries out. */
+DEVICE verdict judge_heap(const call &c, uint64_t address, uint32_t size)
+{
+    heap_block *found = heap_find(c, address);
+    ulonglong2 block = found ? __ldcg((ulonglong2 *)found) : ulonglong2{};
+    uint64_t start = block.x & ~(counter)heap::FREED;
+    bool live = found && start == block.x;
+    uint32_t kind;
+    if (size)
+        kind = !holds({start, start + block.y}, address, size) ? GMC_FAULT_OUT_OF_BOUNDS
+               : live                                          ? GMC_FAULT_NONE
+                                                               : GMC_FAULT_USE_AFTER_FREE;
+    else if (start != address)
+        kind = GMC_FAULT_INVALID_FREE;
+    else
+        kind = live && atomicCAS(&found->start, start, start | heap::FREED) == start ? GMC_FAULT_NONE
+                                                                                     : GMC_FAULT_DOUBLE_FREE;
+    if (__ldcg(&the_heap(c)->overflowed))
+        kind = GMC_FAULT_NONE;
+    return outside(kind, GMC_SPACE_GLOBAL, address, size, start, block.y);
+}

@@ -1,0 +1,92 @@
+/* Decides whether some bytes may be touched, in each space. */
+#pragma once
+
+#include "cache.cuh"
+#include "heap.cuh"
+
+DEVICE verdict judge_window(uint32_t space, uint32_t offset, uint32_t size, uint32_t start, uint32_t length)
+{
+    bool inside = holds({start, (uint64_t)start + length}, offset, size);
+    return outside(inside ? GMC_FAULT_NONE : GMC_FAULT_OUT_OF_BOUNDS, space, offset, size, start, length);
+}
+
+DEVICE verdict judge_shared(const call &c, uint32_t address, uint32_t size)
+{
+    return judge_window(GMC_SPACE_SHARED, address & LAUNCH(c, shared_mask), size, LAUNCH(c, shared_start),
+                        LAUNCH(c, shared_size));
+}
+
+DEVICE verdict judge_local(const call &c, uint32_t offset, uint32_t size)
+{
+    uint32_t top = bank0<uint32_t>(BANK_STACK_TOP), bottom = stack_pointer(c);
+    verdict v = judge_window(GMC_SPACE_LOCAL, offset, size, bottom, top - bottom);
+    if (offset < bottom && top - offset <= LAUNCH(c, stack_size) && c.where.detail & GMC_DETAIL_MAY_DANGLE)
+        v.kind = GMC_FAULT_USE_AFTER_SCOPE;
+    return v;
+}
+
+/* One of the allocations that the launch's arguments point into. */
+DEVICE range argument_range(const call &c, uint32_t index)
+{
+    uint32_t at = c.launch + sizeof(gmc_launch) + index * sizeof(gmc_bound);
+    uint64_t start = bank0<uint64_t>(at);
+    return {start, start + bank0<uint64_t>(at + 8)};
+}
+
+/* A valid range around the access, if one is known without asking host memory. */
+DEVICE range range_at_hand(const call &c, uint64_t address, uint64_t size)
+{
+    uint64_t params = bank0<uint64_t>(BANK_PARAMS_ADDRESS);
+    range found = {params, params + c.launch - BANK_PARAMS};
+    uint32_t arguments = LAUNCH(c, range_count);
+#pragma unroll 1
+    for (uint32_t i = 0; i < arguments + 2 && !holds(found, address, size); i++)
+        found = i < arguments ? argument_range(c, i) : cache_probe(c, i > arguments, address);
+    return found;
+}
+
+/* Addresses that nothing can map. */
+DEVICE bool is_null_or_wild(uint64_t address)
+{
+    return address < 1 << 20 || address >> 57;
+}
+
+/* An address in no allocation that was computed from a pointer to one, and is not far from it, is no accident. */
+DEVICE bool strays_from(range origin, uint64_t address)
+{
+    uint64_t reach = max(origin.end - origin.start, (uint64_t)1 << 16);
+    return origin.end && address + reach >= origin.start && address < origin.end + reach;
+}
+
+/* Sets `valid` to a range around an access that is valid and may be cached. */
+DEVICE verdict judge_global(const call &c, uint64_t address, uint64_t size, bool wants_block, range &valid)
+{
+    verdict v = outside(GMC_FAULT_NONE, GMC_SPACE_GLOBAL, address, size, 0, 0);
+    range origin = c.what.pointer == GMC_SITE_NO_POINTER ? range{} : argument_range(c, c.what.pointer);
+    bool leaves_origin = origin.end && c.where.detail & GMC_DETAIL_EXACT_ORIGIN && !holds(origin, address, size);
+    valid = range_at_hand(c, address, size);
+    if (holds(valid, address, size) && !wants_block && !leaves_origin)
+        return v;
+    valid = {};
+    if (is_null_or_wild(address)) {
+        v.kind = GMC_FAULT_OUT_OF_BOUNDS;
+        v.flags = address < 1 << 20 && __ldcg(&the_heap(c)->exhausted) ? GMC_FAULT_HEAP_EXHAUSTED : 0;
+        return v;
+    }
+
+    const gmc_index *index = global_pointer<gmc_index>(LAUNCH(c, index));
+    uint64_t since = LAUNCH(c, since), until = LAUNCH(c, until);
+    gmc_claim claim =
+        near_heap(c, address) ? GMC_CLAIM_NONE : gmc_index_find(index, address, size, since, until, &v.block);
+    if (claim == GMC_CLAIM_VALID || claim == GMC_CLAIM_LATER) {
+        valid = {v.block->start, v.block->start + v.block->size};
+        if (leaves_origin && v.block->kind != GMC_BLOCK_DRIVER)
+            v.kind = GMC_FAULT_CROSS_ALLOCATION;
+    } else if (claim != GMC_CLAIM_NONE) {
+        v.kind = claim == GMC_CLAIM_FREED ? GMC_FAULT_USE_AFTER_FREE : GMC_FAULT_OUT_OF_BOUNDS;
+    } else {
+        v.block = nullptr;
+        v.kind = strays_from(origin, address) ? GMC_FAULT_OUT_OF_BOUNDS : GMC_FAULT_UNKNOWN_ADDRESS;
+    }
+    return v;
+}

@@ -1,0 +1,217 @@
+/* What runs when a fast check misses: it judges the effective address, records a fault, and says whether the
+ * instruction may run. */
+#include "judge.cuh"
+#include "tensor.cuh"
+
+/* The bytes of one access, with the space that a generic address lies in resolved. */
+struct span {
+    uint64_t address, size;
+    uint32_t space;
+    bool misaligned;
+};
+
+DEVICE bool predicate_holds(const call &c, uint32_t predicate)
+{
+    return ((FRAME(c, predicates) | 0x80) >> (predicate & 7) ^ predicate >> 3) & 1;
+}
+
+DEVICE uint32_t operand(const call &c, unsigned index)
+{
+    return load_local(FRAME_AT(c, operands) + 4 * index);
+}
+
+DEVICE uint64_t base_address(const call &c)
+{
+    uint64_t base = c.what.base_words == 2 ? load_local_pair(FRAME_AT(c, base))
+                    : c.what.base_words    ? FRAME(c, base)
+                                           : 0;
+    return base + (c.what.has_uniform ? load_local_pair(FRAME_AT(c, uniform)) : 0);
+}
+
+DEVICE bool is_copy(const call &c)
+{
+    return c.what.shape == GMC_SHAPE_BULK || c.what.shape == GMC_SHAPE_TENSOR;
+}
+
+DEVICE bool takes_part(const call &c)
+{
+    if (is_copy(c))
+        return lane() == __ffs(FRAME(c, lanes)) - 1;
+    if (c.what.shape == GMC_SHAPE_MATRIX)
+        return lane() < 8 * c.where.detail;
+    return predicate_holds(c, c.what.condition);
+}
+
+DEVICE span span_of(const call &c, int32_t offset)
+{
+    span s = {base_address(c) + offset, 1U << c.what.size_log2, c.what.space};
+    uint32_t residue = s.address & (s.size - 1);
+    if (c.what.shape == GMC_SHAPE_ZERO_FILL) {
+        s.address -= residue;
+        s.size -= residue;
+    } else if (c.what.shape == GMC_SHAPE_BULK) {
+        s.size = (operand(c, 0) & 0xffff) * 16;
+        s.misaligned = residue && s.size;
+    } else if (residue) {
+        s.misaligned = true;
+    } else {
+        s.address += c.where.lead;
+        s.size -= c.where.lead + c.where.trail;
+    }
+    if (s.space == GMC_SPACE_GENERIC) {
+        uint64_t local = s.address - bank0<uint64_t>(BANK_LOCAL_WINDOW);
+        bool shared = s.address >> 32 == (uint64_t)__cvta_shared_to_generic(0) >> 32;
+        s.space = shared ? GMC_SPACE_SHARED : local < 1 << 24 ? GMC_SPACE_LOCAL : GMC_SPACE_GLOBAL;
+        if (s.space == GMC_SPACE_LOCAL)
+            s.address = local;
+    }
+    return s;
+}
+
+/* A tensor copy is judged in steps, until one settles it: the map itself, the box in shared memory, all that the map
+ * describes, and then the two ends of the box, whose rows may lie in different allocations. */
+enum tensor_step { STEP_MAP, STEP_SHARED, STEP_WHOLE, STEP_FIRST, STEP_LAST, STEP_DONE };
+
+DEVICE span tensor_span(const call &c, unsigned step)
+{
+    const tensor_map *map = global_pointer<tensor_map>(base_address(c));
+    unsigned rank = c.where.detail & 7;
+    if (step == STEP_SHARED)
+        return {operand(c, 0), box_bytes(map, rank), GMC_SPACE_SHARED, (operand(c, 0) & 127) != 0};
+    range extent = tensor_extent(c, map, rank, step == STEP_WHOLE);
+    uint64_t size = step == STEP_WHOLE || !extent.end ? extent.end - extent.start : element_bytes(map);
+    return {step == STEP_LAST ? extent.end - size : extent.start, size, GMC_SPACE_GLOBAL};
+}
+
+DEVICE verdict judge_span(const call &c, const span &s, range &valid)
+{
+    verdict v = {};
+    if (!s.size)
+        return v;
+    if (s.space == GMC_SPACE_SHARED)
+        v = judge_shared(c, s.address, s.size);
+    else if (s.space == GMC_SPACE_LOCAL)
+        v = judge_local(c, s.address, s.size);
+    else if (s.space == GMC_SPACE_CONSTANT)
+        v = judge_window(GMC_SPACE_CONSTANT, s.address, s.size, 0, operand(c, GMC_OPERAND_LIMIT));
+    else
+        v = judge_global(c, s.address, s.size, s.misaligned, valid);
+    if (s.misaligned && (!v.kind || !is_proven(v.kind)))
+        v.kind = GMC_FAULT_MISALIGNED;
+    return v;
+}
+
+DEVICE verdict judge_access(const call &c, int32_t offset)
+{
+    bool tensor = c.what.shape == GMC_SHAPE_TENSOR;
+#pragma unroll 1
+    for (unsigned step = STEP_MAP; step < STEP_DONE; step++) {
+        range valid = {};
+        verdict v = judge_span(c, step == STEP_MAP ? span_of(c, offset) : tensor_span(c, step), valid);
+        if (!tensor) {
+            if (valid.end && !v.kind)
+                cache_fill(c, base_address(c), valid);
+            return v;
+        }
+        if (step == STEP_WHOLE && !v.kind) {
+            trust_tensor_map(c, base_address(c),
+                             box_bytes(global_pointer<tensor_map>(base_address(c)), c.where.detail & 7));
+            return v;
+        }
+        /* Maps may live in constant memory, which is no allocation. */
+        if (v.kind && step != STEP_WHOLE && (step != STEP_MAP || is_proven(v.kind)))
+            return v;
+    }
+    return {};
+}
+
+DEVICE verdict judge_event(const call &c, int32_t offset)
+{
+    if (c.what.shape == GMC_SHAPE_GROW_STACK) {
+        uint32_t wanted = bank0<uint32_t>(BANK_STACK_TOP) - stack_pointer(c) - offset;
+        return outside(GMC_FAULT_STACK_OVERFLOW, GMC_SPACE_LOCAL, wanted, -offset, 0, LAUNCH(c, stack_size));
+    }
+    if (c.what.shape == GMC_SHAPE_ALLOCATED) {
+        heap_add(c, load_local_pair(FRAME_AT(c, registers[4])), load_local_pair(stack_pointer(c)));
+        return {};
+    }
+    return {(uint32_t)(c.what.shape == GMC_SHAPE_TRAP ? GMC_FAULT_TRAP : GMC_FAULT_ASSERT)};
+}
+
+DEVICE verdict judge(const call &c, const place &at, int32_t offset)
+{
+    bool frees = c.what.shape == GMC_SHAPE_FREE;
+    if (c.what.shape >= GMC_SHAPE_GROW_STACK && !frees)
+        return judge_event(c, offset);
+    verdict v = {};
+    if (frees)
+        v.address = load_local_pair(FRAME_AT(c, registers[4]));
+    else
+        v = judge_access(c, offset);
+    bool unplaced = v.kind && v.kind != GMC_FAULT_MISALIGNED && v.space == GMC_SPACE_GLOBAL && !v.block;
+    if (frees ? v.address != 0 : unplaced && near_heap(c, v.address))
+        return judge_heap(c, v.address, v.size);
+    /* An instruction that is known to be wrong gets no benefit of the doubt. */
+    if (v.kind == GMC_FAULT_UNKNOWN_ADDRESS && find_tally(c, fault_key(c, at, GMC_FAULT_OUT_OF_BOUNDS, v.space), false))
+        v.kind = GMC_FAULT_OUT_OF_BOUNDS;
+    return v;
+}
+
+DEVICE bool signals_barrier(const call &c)
+{
+    return is_copy(c) && operand(c, GMC_OPERAND_BARRIER) != 0;
+}
+
+/* A copy that is dropped must still be counted by the barrier that waits for it. That can be done for this block's
+ * own barrier only. */
+DEVICE bool complete_dropped_copy(const call &c, const verdict &v)
+{
+    uint32_t barrier = operand(c, GMC_OPERAND_BARRIER);
+    bool tensor = c.what.shape == GMC_SHAPE_TENSOR;
+    if (c.where.detail & GMC_DETAIL_MULTICAST || judge_shared(c, barrier, 8).kind || barrier % 8 ||
+        (tensor && v.address == base_address(c)))
+        return false;
+    uint32_t bytes = tensor ? box_bytes(global_pointer<tensor_map>(base_address(c)), c.where.detail & 7) : v.size;
+    asm volatile("mbarrier.complete_tx.relaxed.cluster.shared::cluster.b64 [%0], %1;" ::"r"(barrier), "r"(bytes));
+    return true;
+}
+
+/* Takes the harm out of a proven fault. Returns false if the kernel cannot go on. */
+DEVICE bool suppress(const call &c, const verdict &v, bool already_dropped)
+{
+    if (c.what.shape == GMC_SHAPE_FREE) {
+        store_local(FRAME_AT(c, registers[4]), 0);
+        store_local(FRAME_AT(c, registers[5]), 0);
+    }
+    if (signals_barrier(c) && !already_dropped)
+        return complete_dropped_copy(c, v);
+    return c.what.shape != GMC_SHAPE_BARRIER && c.what.shape != GMC_SHAPE_GROW_STACK;
+}
+
+/* Returns where the caller is to store its other registers, or NULL. The top bit of `function` says that it may have
+ * callers. */
+extern "C" __device__ __noinline__ uint32_t *gmc_slow_path(uint32_t what, int32_t offset, uint32_t function,
+                                                           uint32_t where, uint64_t code_address, uint32_t frame,
+                                                           uint32_t launch)
+{
+    const call c = {{what}, {where}, frame, launch};
+    const place at = {function << 1 >> 1, (bool)(function >> 31), code_address};
+    bool runs = predicate_holds(c, c.what.guard);
+    bool dropped = c.what.continues && !predicate_holds(c, c.what.verdict);
+    gmc_fault *created = nullptr;
+    if (runs && takes_part(c)) {
+        verdict v = judge(c, at, offset);
+        if (v.kind && !(LAUNCH(c, flags) & GMC_LAUNCH_QUIET)) {
+            bool ends = false;
+            if (is_proven(v.kind)) {
+                ends = !suppress(c, v, dropped) ||
+                       (LAUNCH(c, flags) & GMC_LAUNCH_STOP_ON_FAULT && !ends_by_itself(v.kind));
+                dropped = true;
+            }
+            created = record(c, at, v, ends);
+        }
+    }
+    uint32_t bit = 1 << c.what.verdict;
+    store_local(FRAME_AT(c, predicates), (FRAME(c, predicates) & ~bit) | (runs && !dropped ? bit : 0));
+    return created && at.has_callers ? created->registers : nullptr;
+}

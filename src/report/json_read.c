@@ -92,7 +92,7 @@ static struct error *decode_stack(struct results *results, json_object *json, st
 {
     void *frames = NULL;
     struct error *err = decode_list(results, json, FRAME_FIELDS, sizeof *stack->frames, &frames, &stack->count);
-    stack->frames = results_keep(results, frames);
+    stack->frames = pool_keep(&results->memory, frames);
     return err;
 }
 

@@ -151,7 +151,7 @@ static void quote_source(struct results *results, struct finding *copy)
 {
     struct finding_frame *frame = (struct finding_frame *)blamed_frame(copy);
     if (frame && !frame->source)
-        frame->source = results_keep(results, source_line(frame->file, frame->line));
+        frame->source = pool_keep(&results->memory, source_line(frame->file, frame->line));
 }
 
 size_t report_add(struct report *report, const struct finding *finding)
@@ -171,7 +171,7 @@ size_t report_add(struct report *report, const struct finding *finding)
     struct group group = {.finding = results_copy_finding(results, finding), .status = status_by_kind(report, finding)};
     group.finding.counts = counts;
     quote_source(results, &group.finding);
-    group.fingerprint = results_keep(results, fingerprint(&group.finding));
+    group.fingerprint = pool_keep(&results->memory, fingerprint(&group.finding));
     admit(report, group);
     *slot = results->groups.count;
     return *slot - 1;
@@ -214,7 +214,7 @@ void report_note(struct report *report, enum report_note kind, const char *forma
     va_end(args);
     if ((*key_map_at(&report->notes, key_of((const char *[]){text}, 1, kind)))++)
         return;
-    struct note note = {kind, results_keep(&report->results, TAKE(text))};
+    struct note note = {kind, pool_keep(&report->results.memory, TAKE(text))};
     text_note(&report->text, ARRAY_PUSH(report->results.notes, note));
 }
 

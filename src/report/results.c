@@ -2,9 +2,7 @@
 
 void results_deinit(struct results *results)
 {
-    ARRAY_EACH (memory, results->memory)
-        free(*memory);
-    free(results->memory.items);
+    pool_deinit(&results->memory);
     free(results->groups.items);
     free(results->unchecked.items);
     free(results->notes.items);
@@ -12,14 +10,9 @@ void results_deinit(struct results *results)
     free(results->unused_rules.items);
 }
 
-void *results_keep(struct results *results, void *memory)
-{
-    return *ARRAY_PUSH(results->memory, memory);
-}
-
 const char *results_copy_text(struct results *results, const char *text)
 {
-    return text ? results_keep(results, xstrdup(text)) : NULL;
+    return text ? pool_keep(&results->memory, xstrdup(text)) : NULL;
 }
 
 static void own_texts(struct results *results, const char **const texts[], size_t count)
@@ -32,7 +25,7 @@ static void own_stack(struct results *results, struct finding_stack *stack)
 {
     if (stack->count == 0)
         return;
-    struct finding_frame *frames = results_keep(results, xcalloc(stack->count, sizeof *frames));
+    struct finding_frame *frames = pool_keep(&results->memory, xcalloc(stack->count, sizeof *frames));
     for (size_t i = 0; i < stack->count; i++) {
         struct finding_frame *frame = &frames[i];
         *frame = stack->frames[i];

@@ -1,7 +1,7 @@
 /* All that a run found: what the writers render, and what a saved run holds. */
 #pragma once
 
-#include "base/memory.h"
+#include "base/pool.h"
 #include "report/report.h"
 
 enum status {
@@ -36,7 +36,7 @@ struct results {
     ARRAY(const char *) unused_rules; /* as "file:line" or "file, record N" */
     struct report_ending ending;
     bool leak_check, allow_unchecked;
-    ARRAY(void *) memory;
+    struct pool memory;
 };
 
 struct totals {
@@ -47,9 +47,6 @@ struct totals {
 };
 
 void results_deinit(struct results *results);
-
-/* Takes ownership of `memory`, and returns it. */
-void *results_keep(struct results *results, void *memory);
 
 /* Copies that live as long as the results. NULL stays NULL. */
 const char *results_copy_text(struct results *results, const char *text);

@@ -1,7 +1,7 @@
 // A benchmark prints one line: its name, a figure (microseconds, unless the name says otherwise) and a checksum.
 #pragma once
 
-#include "device_array.h"
+#include "cuda_helpers.h"
 
 #include <functional>
 
@@ -17,6 +17,35 @@ struct Benchmark {
     static void run_##name();                                     \
     static Benchmark benchmark_##name(#group, #name, run_##name); \
     static void run_##name()
+
+// An exactly sized cudaMalloc allocation, zeroed.
+template <class T> struct DeviceArray {
+    T *data = nullptr;
+    size_t count;
+
+    explicit DeviceArray(size_t count) : count(count)
+    {
+        CHECK(cudaMalloc(&data, bytes()));
+        CHECK(cudaMemset(data, 0, bytes()));
+        CHECK(cudaStreamSynchronize(0));
+    }
+    DeviceArray(DeviceArray &&other) : data(other.data), count(other.count)
+    {
+        other.data = nullptr;
+    }
+    ~DeviceArray()
+    {
+        cudaFree(data);
+    }
+    operator T *() const
+    {
+        return data;
+    }
+    size_t bytes() const
+    {
+        return count * sizeof(T);
+    }
+};
 
 void print_result(double figure, uint64_t checksum);
 

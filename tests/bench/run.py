@@ -69,6 +69,7 @@ def run_once(command: list[str], timeout: float) -> tuple[subprocess.CompletedPr
         stderr=subprocess.STDOUT,
         text=True,
         errors="replace",
+        check=False,
     )
     return done, (time.perf_counter() - start) * 1e3
 
@@ -148,7 +149,6 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> int:
     args = parse_arguments()
-    sys.stdout.reconfigure(line_buffering=True)
     tables: dict[str, dict[str, Row]] = {}
     verdicts = []
     for name in args.groups:
@@ -156,6 +156,7 @@ def main() -> int:
             verdicts.append(run_group(args, name, tables.setdefault(name, {})))
         except Skipped as reason:
             print(f"{name}: skipped: {reason}")
+        sys.stdout.flush()
     if args.json:
         args.json.write_text(json.dumps(tables, default=asdict, indent=1))
     return SKIPPED if not verdicts else 0 if all(verdicts) else 1

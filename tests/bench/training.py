@@ -16,8 +16,8 @@ if importlib.util.find_spec("torch") is None:
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "gpu" / "frameworks"))
 os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
 
-import torch  # noqa: E402
-from models import Training, resnet18, transformer  # noqa: E402
+import torch
+from models import Training, resnet18, transformer
 
 STEPS = {
     "resnet18_fp32": lambda: Training(*resnet18(batch=32, pixels=224)),

@@ -1,4 +1,4 @@
-// What the GPU tests and the benchmarks share: a status check, and an array in device memory.
+// What the GPU tests and the benchmarks share.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -23,35 +23,6 @@ inline void finish()
     CHECK(cudaGetLastError());
     CHECK(cudaDeviceSynchronize());
 }
-
-// An exactly sized cudaMalloc allocation, zeroed.
-template <class T> struct DeviceArray {
-    T *data = nullptr;
-    size_t count;
-
-    explicit DeviceArray(size_t count) : count(count)
-    {
-        CHECK(cudaMalloc(&data, bytes()));
-        CHECK(cudaMemset(data, 0, bytes()));
-        CHECK(cudaStreamSynchronize(0));
-    }
-    DeviceArray(DeviceArray &&other) : data(other.data), count(other.count)
-    {
-        other.data = nullptr;
-    }
-    ~DeviceArray()
-    {
-        cudaFree(data);
-    }
-    operator T *() const
-    {
-        return data;
-    }
-    size_t bytes() const
-    {
-        return count * sizeof(T);
-    }
-};
 
 __device__ __forceinline__ int thread_index()
 {

@@ -62,6 +62,16 @@ static bool is_concerned(const struct gmc_fault *fault, const struct device_vari
            variable->start + variable->size + SHARED_ROUNDING > window_end;
 }
 
+/* Debug information adds the dimensions of an array. */
+static void name_global(const struct process *process, struct module *module, const struct gmc_fault *fault,
+                        struct pool *pool, struct finding_block *block)
+{
+    struct device_symbols *symbols = module && block->kind == GMC_BLOCK_VARIABLE ? module_symbols(module) : NULL;
+    const char *symbol = symbols ? process_text(process, fault->block.name, pool) : NULL;
+    if (symbol)
+        block->name = pool_keep(pool, device_symbols_describe(symbols, symbol));
+}
+
 static void name_variable(struct module *module, const struct gmc_fault *fault, struct pool *pool,
                           struct finding_block *block)
 {
@@ -106,6 +116,7 @@ struct finding describe_fault(struct process *process, const struct gmc_fault *f
                                                 .start = fault->origin.start,
                                                 .size = fault->origin.size};
         finding.argument = traced_argument(module, fault);
+        name_global(process, module, fault, pool, &finding.block);
         name_variable(module, fault, pool, &finding.block);
     }
     return finding;

@@ -1,8 +1,8 @@
 /* The report of a run, set up as the options say, and the exit status that follows from it. */
 #pragma once
 
+#include "base/pool.h"
 #include "cli/options.h"
-#include "cli/pool.h"
 #include "report/report.h"
 
 struct output {

@@ -1,8 +1,8 @@
 /* What we know of one process that uses CUDA. */
 #pragma once
 
+#include "base/pool.h"
 #include "cli/journal.h"
-#include "cli/pool.h"
 #include "cli/session.h"
 
 struct process {

@@ -23,9 +23,9 @@ target_link_options(sanitized_program PRIVATE -fsanitize=address)
 
 add_custom_target(cli_fixtures ALL DEPENDS ${images} scenarios static_program sanitized_program)
 
-foreach(part options program findings processes inspect)
+foreach(part options program findings processes inspect consumers)
     add_test(NAME cli_${part} COMMAND Python3::Interpreter -B -m unittest test_${part}
         WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
     set_tests_properties(cli_${part} PROPERTIES
-        ENVIRONMENT "GMEMCHECK_BUILD=${PROJECT_BINARY_DIR};NVDISASM=${NVDISASM}" LABELS cli)
+        ENVIRONMENT "GMEMCHECK_BUILD=${PROJECT_BINARY_DIR};NVDISASM=${NVDISASM};CTEST=${CMAKE_CTEST_COMMAND}" LABELS cli)
 endforeach()

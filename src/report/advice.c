@@ -4,7 +4,7 @@
 
 #define ADVISE(...) ARRAY_PUSH(*out, xasprintf(__VA_ARGS__))
 
-enum { NULL_PAGE_BYTES = 1 << 20 };
+enum { NEAR_NULL = 1 << 20 }; /* bytes on either side */
 
 bool is_global_access(const struct finding *finding)
 {
@@ -14,7 +14,7 @@ bool is_global_access(const struct finding *finding)
 bool is_null_access(const struct finding *finding)
 {
     return finding->kind == FINDING_OUT_OF_BOUNDS && is_global_access(finding) && finding->block.size == 0 &&
-           finding->origin.size == 0 && finding->access.address < NULL_PAGE_BYTES;
+           finding->origin.size == 0 && finding->access.address + NEAR_NULL < 2 * NEAR_NULL;
 }
 
 bool is_fortran(const struct finding *finding)

@@ -347,7 +347,8 @@ char *describe_briefly(const struct finding *finding)
 const char *describe_line_tables(const struct finding *finding, bool fortran)
 {
     const struct finding_frame *frame = best_frame(&finding->device);
-    if (!frame || frame_is_library(frame) || (frame->file && frame->line && strcmp(frame->file, "PTX") != 0))
+    const struct finding_frame *owner = owner_of_kernel(finding);
+    if (!frame || (owner && frame_is_library(owner)) || (frame->file && frame->line && strcmp(frame->file, "PTX") != 0))
         return NULL;
     if (fortran || is_fortran(finding))
         return "compile with -g (gfortran) or -gpu=lineinfo (nvfortran)";

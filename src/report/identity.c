@@ -97,6 +97,21 @@ static void put_place(FILE *out, const struct finding_frame *frame)
     }
 }
 
+/* Without them, all that goes through one wrapper, such as a project's own allocate(), would be one finding. */
+static void put_callers(FILE *out, const struct finding *finding, const struct finding_frame *blamed)
+{
+    struct finding_stack stack =
+        finding->device.count ? finding->device : user_part(own_stack(finding), finding->kernel);
+    const char *last = blamed->function;
+    for (const struct finding_frame *frame = blamed + 1; frame < stack.frames + stack.count; frame++) {
+        bool recursion = frame->function && last && strcmp(frame->function, last) == 0;
+        if (recursion || (blamed->file && !frame_is_user_source(frame)))
+            continue;
+        put_stable_name(out, frame->function);
+        last = frame->function;
+    }
+}
+
 char *fingerprint(const struct finding *finding)
 {
     struct buffer buffer;
@@ -107,6 +122,7 @@ char *fingerprint(const struct finding *finding)
     if (blamed) {
         put_stable_name(out, blamed->function);
         put_place(out, blamed);
+        put_callers(out, finding, blamed);
     }
     return xasprintf("%016" PRIx64, finish(&buffer).low);
 }

@@ -97,7 +97,8 @@ static bool has_file(const char *pattern, const struct group *group)
 
 static bool has_library(const char *pattern, const struct group *group)
 {
-    return any_frame(pattern, group, frame_has_library);
+    const struct finding_frame *owner = owner_of_kernel(&group->finding);
+    return owner ? frame_has_library(pattern, owner) : any_frame(pattern, group, frame_has_library);
 }
 
 static bool has_fingerprint(const char *pattern, const struct group *group)

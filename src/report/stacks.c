@@ -100,6 +100,12 @@ static bool is_named_as(const struct finding_frame *frame, const char *kernel)
     return found && (found == kernel || strchr(" :", found[-1])) && strchr("(<", found[strlen(frame->function)]);
 }
 
+static bool is_main(const struct finding_frame *frame)
+{
+    return matches_any(frame->function, PATTERNS("main", "MAIN__")) && !frame_is_python(frame) &&
+           !frame_is_interpreter(frame);
+}
+
 static bool is_start_up(const struct finding_frame *frame)
 {
     return in_module(frame, PATTERNS("libc.so*", "libc-*", "libpthread*")) ||
@@ -111,10 +117,10 @@ struct finding_stack user_part(const struct finding_stack *host, const char *ker
     size_t first = runtime_depth(host);
     if (first == host->count)
         return *host;
-    if (first + 1 < host->count && is_named_as(&host->frames[first], kernel))
+    if (first > 0 && first + 1 < host->count && is_named_as(&host->frames[first], kernel))
         first++;
     size_t end = first + 1;
-    while (end < host->count && !matches_any(host->frames[end - 1].function, PATTERNS("main", "MAIN__")))
+    while (end < host->count && !is_main(&host->frames[end - 1]))
         end++;
     while (end > first + 1 && is_start_up(&host->frames[end - 1]))
         end--;
@@ -128,6 +134,11 @@ static int distance_from_user(const struct finding_frame *frame)
     if (frame_is_toolkit(frame))
         return 2;
     return matches_any(frame->file, PATTERNS("*/site-packages/*", "*/dist-packages/*", "*/lib/python3*"));
+}
+
+bool frame_is_user_source(const struct finding_frame *frame)
+{
+    return distance_from_user(frame) == 0;
 }
 
 const struct finding_frame *best_frame(const struct finding_stack *stack)
@@ -153,6 +164,14 @@ const struct finding_frame *blamed_frame(const struct finding *finding)
         return best_frame(&finding->device);
     struct finding_stack part = user_part(own_stack(finding), finding->kernel);
     return best_frame(&part);
+}
+
+const struct finding_frame *owner_of_kernel(const struct finding *finding)
+{
+    if (finding->device.count && finding->device.frames[0].module)
+        return finding->device.frames;
+    struct finding_stack launch = user_part(&finding->host, finding->kernel);
+    return finding->device.count && launch.count ? launch.frames : NULL;
 }
 
 char *runtime_call(const struct finding_stack *host)

@@ -15,11 +15,15 @@ const struct finding_frame *best_frame(const struct finding_stack *stack);
 /* best_frame() of own_stack(), the runtime aside. */
 const struct finding_frame *blamed_frame(const struct finding *finding);
 
+/* A frame in the module that a faulting kernel belongs to, or failing that, in the one that launched it; or NULL. */
+const struct finding_frame *owner_of_kernel(const struct finding *finding);
+
 /* The runtime function, such as "cudaMalloc", through which a host stack reached the driver, or NULL. */
 char *runtime_call(const struct finding_stack *host);
 
 bool frame_is_toolkit(const struct finding_frame *frame); /* in a header of CUDA or of the system */
 bool frame_is_library(const struct finding_frame *frame); /* in one of NVIDIA's libraries, or in a framework */
+bool frame_is_user_source(const struct finding_frame *frame);
 bool frame_is_python(const struct finding_frame *frame);
 bool frame_is_interpreter(const struct finding_frame *frame);
 bool frame_is_fortran(const struct finding_frame *frame);

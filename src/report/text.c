@@ -42,12 +42,10 @@ bool text_group(struct text_writer *writer, const struct group *group)
 {
     bool error = group->status == STATUS_ERROR;
     uint64_t limit = writer->options.print_limit;
-    /* Warnings do not use up the limit of errors. */
-    uint64_t earlier = error ? writer->errors_printed : writer->printed - writer->errors_printed;
-    if ((error ? writer->options.level == REPORT_LEVEL_FATAL : !shows_warnings(writer)) || (limit && earlier >= limit))
+    uint64_t *printed = error ? &writer->errors_printed : &writer->warnings_printed;
+    if ((error ? writer->options.level == REPORT_LEVEL_FATAL : !shows_warnings(writer)) || (limit && *printed >= limit))
         return false;
-    writer->printed++;
-    writer->errors_printed += error;
+    ++*printed;
 
     struct page page;
     page_open(&page, writer);
@@ -76,8 +74,10 @@ char *text_of_group(const struct group *group)
 
 void text_unchecked(struct text_writer *writer, const struct report_unchecked *unchecked, bool allowed)
 {
-    if (allowed && !shows_warnings(writer))
+    uint64_t limit = writer->options.print_limit;
+    if ((allowed && !shows_warnings(writer)) || (limit && writer->unchecked_printed >= limit))
         return;
+    writer->unchecked_printed++;
     struct page page;
     page_open(&page, writer);
     AUTO_FREE char *text = describe_unchecked(unchecked);

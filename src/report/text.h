@@ -11,8 +11,8 @@ struct text_writer {
     struct report_text_options options;
     bool colour;
     bool told_of_line_tables;
-    uint64_t printed, errors_printed;
-    int write_error; /* errno of the first write that failed */
+    uint64_t errors_printed, warnings_printed, unchecked_printed; /* --print-limit applies to each */
+    int write_error;                                              /* errno of the first write that failed */
 };
 
 /* Prints the banner. */

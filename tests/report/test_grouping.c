@@ -118,6 +118,16 @@ TEST(a_fingerprint_survives_a_rebuild_but_not_an_edit)
     assert_false(same_fingerprint(before, after));
 }
 
+TEST(leaks_through_one_wrapper_have_their_own_fingerprints)
+{
+    struct finding_frame frames[] = {{"allocate()", .file = "a.cu", .line = 5}, {"f()", .file = "a.cu", .line = 9}};
+    struct finding leak = {.kind = FINDING_LEAK, .block.allocated = {frames, 2}};
+    AUTO_FREE char *first = fingerprint(&leak);
+    frames[1].function = "g()";
+    AUTO_FREE char *second = fingerprint(&leak);
+    assert_string_not_equal(first, second);
+}
+
 TEST(a_baseline_covers_known_findings_but_not_their_copies)
 {
     free(run_one((struct report_options){.json = "old.json"}, &OVERRUN));
@@ -151,6 +161,7 @@ int main(void)
         cmocka_unit_test(only_a_library_s_own_allocation_is_its_cache),
         cmocka_unit_test(a_user_s_frame_is_not_taken_for_the_runtime),
         cmocka_unit_test(a_fingerprint_survives_a_rebuild_but_not_an_edit),
+        cmocka_unit_test(leaks_through_one_wrapper_have_their_own_fingerprints),
         cmocka_unit_test(a_baseline_covers_known_findings_but_not_their_copies),
     };
     return cmocka_run_group_tests(tests, enter_scratch_folder, leave_scratch_folder);

@@ -55,6 +55,17 @@ TEST(one_line_rules)
     check(examples, COUNT_OF(examples));
 }
 
+TEST(a_kernel_belongs_to_the_library_that_launched_it)
+{
+    const struct finding finding = {
+        .device = STACK({.function = "gemm"}),
+        .host = STACK({.module = "libcudart.so.13"}, {.module = "/lib/libvendor.so.1"}, {.module = "libframework.so"}),
+    };
+    const struct example examples[] = {{"* library=libvendor.so", &finding, true},
+                                       {"* library=libframework.so", &finding, false}};
+    check(examples, COUNT_OF(examples));
+}
+
 TEST(xml_rules)
 {
     static const struct example examples[] = {
@@ -140,6 +151,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(one_line_rules),
+        cmocka_unit_test(a_kernel_belongs_to_the_library_that_launched_it),
         cmocka_unit_test(xml_rules),
         cmocka_unit_test(bad_rules_name_their_place_and_cause),
         cmocka_unit_test(unused_rules_are_named),

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "image/cuda_elf.h"
+#include "image/elf_sections.h"
 #include "image/fatbin.h"
 
 static void add_image(struct host_file *file, const uint8_t *bytes, size_t size)
@@ -51,7 +52,7 @@ static struct error *scan_section(struct host_file *file, struct cursor object, 
 {
     if (header->sh_type != SHT_PROGBITS || !(header->sh_flags & SHF_ALLOC) || header->sh_flags & SHF_EXECINSTR)
         return NULL;
-    /* Before the device link, these are the only code that an object has. */
+    /* Before the device link, these are the only code that a file has. */
     bool prelink = !strcmp(name, "__nv_relfatbin");
     if (prelink && linked)
         return NULL;
@@ -82,13 +83,14 @@ static struct error *scan_object(struct host_file *file, Elf *elf)
         return scan(file, cursor_over(bytes, size), false);
     if (elf_getshdrstrndx(elf, &names))
         return error_create("the ELF file has no section names");
+    bool linked = elf_find_section(elf, ".nv_fatbin");
     uint64_t total = 0;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
         GElf_Shdr shdr;
         const char *name = gelf_getshdr(section, &shdr) ? elf_strptr(elf, names, shdr.sh_name) : NULL;
         if (!name)
             return error_create("the ELF file's section table is corrupt");
-        TRY(scan_section(file, cursor_over(bytes, size), &shdr, name, header.e_type != ET_REL));
+        TRY(scan_section(file, cursor_over(bytes, size), &shdr, name, linked));
         total += shdr.sh_type == SHT_PROGBITS ? shdr.sh_size : 0;
         if (total > size)
             return error_create("the ELF file's sections overlap");

@@ -5,7 +5,7 @@
 #include "symbols/dwarf_unit.h"
 #include "symbols/search.h"
 
-enum { DWARF_R0 = 0x5000000, STACK_POINTER = 1, ADDRESS_BYTES = 8, CFA_KIND_MASK = 0xc0 };
+enum { DWARF_R0 = 0x5000000, STACK_POINTER = 1, ADDRESS_BYTES = 8, CFA_KIND_MASK = 0xc0, CIE_VERSION = 3 };
 
 struct interpreter {
     uint64_t code_alignment, data_alignment, return_column;
@@ -14,22 +14,22 @@ struct interpreter {
     bool failed;
 };
 
-static bool is_cie(uint64_t id, size_t offset_size)
-{
-    return id == (offset_size == 8 ? UINT64_MAX : UINT32_MAX);
-}
-
+/* ptxas puts a CIE before each FDE. The FDE's own pointer to it is wrong in relocatable code. */
 void frame_table_init(struct frame_table *table, struct cursor section)
 {
-    *table = (struct frame_table){.section = section};
+    *table = (struct frame_table){0};
+    struct frame_entry entry = {0};
     while (cursor_more(&section)) {
         size_t offset_size;
         struct cursor body = dwarf_unit_take(&section, &offset_size);
-        struct frame_entry entry = {.cie = cursor_uint(&body, offset_size)};
+        if (cursor_uint(&body, offset_size) == (offset_size == 8 ? UINT64_MAX : UINT32_MAX)) {
+            entry.cie = body;
+            continue;
+        }
         entry.start = cursor_uint(&body, ADDRESS_BYTES);
         entry.size = cursor_uint(&body, ADDRESS_BYTES);
         entry.instructions = body;
-        if (!body.failed && !is_cie(entry.cie, offset_size))
+        if (!body.failed)
             ARRAY_PUSH(table->entries, entry);
     }
     SORT_BY_ADDRESS(table->entries);
@@ -131,13 +131,9 @@ static bool run(struct interpreter *in, struct cursor code)
     return !code.failed && !in->failed;
 }
 
-static bool run_cie(struct interpreter *in, struct cursor section, uint64_t offset)
+static bool run_cie(struct interpreter *in, struct cursor cie)
 {
-    cursor_take(&section, offset);
-    size_t offset_size;
-    struct cursor cie = dwarf_unit_take(&section, &offset_size);
-    uint64_t id = cursor_uint(&cie, offset_size), version = cursor_uint(&cie, 1);
-    if (!is_cie(id, offset_size) || version != 3 || *cursor_string(&cie))
+    if (cursor_uint(&cie, 1) != CIE_VERSION || *cursor_string(&cie))
         return false;
     in->code_alignment = cursor_uleb(&cie);
     in->data_alignment = cursor_sleb(&cie);
@@ -153,5 +149,5 @@ bool frame_table_find(const struct frame_table *table, uint64_t address, struct 
         return false;
     *ret = (struct frame_rules){0};
     struct interpreter in = {.location = entry->start, .target = address, .rules = ret};
-    return run_cie(&in, table->section, entry->cie) && run(&in, entry->instructions);
+    return run_cie(&in, entry->cie) && run(&in, entry->instructions);
 }

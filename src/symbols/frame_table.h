@@ -18,12 +18,11 @@ struct frame_rules {
 };
 
 struct frame_entry {
-    uint64_t start, size, cie;
-    struct cursor instructions;
+    uint64_t start, size;
+    struct cursor cie, instructions;
 };
 
 struct frame_table {
-    struct cursor section;
     ARRAY(struct frame_entry) entries;
 };
 

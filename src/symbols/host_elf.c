@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "image/cursor.h"
+#include "image/elf_sections.h"
 #include "symbols/search.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"
@@ -30,23 +31,9 @@ static void close_file(struct host_elf_file *file)
     }
 }
 
-static Elf_Scn *find_section(Elf *elf, const char *name)
-{
-    size_t names;
-    if (!elf || elf_getshdrstrndx(elf, &names))
-        return NULL;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        GElf_Shdr header;
-        const char *found = gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
-        if (found && header.sh_type != SHT_NOBITS && !strcmp(found, name))
-            return section;
-    }
-    return NULL;
-}
-
 static struct cursor section_contents(Elf *elf, const char *name)
 {
-    const Elf_Data *data = elf_rawdata(find_section(elf, name), NULL);
+    const Elf_Data *data = elf_rawdata(elf_find_section(elf, name), NULL);
     return data && data->d_buf ? cursor_over(data->d_buf, data->d_size) : cursor_over(NULL, 0);
 }
 
@@ -63,7 +50,7 @@ static bool try_separate(struct host_elf *elf, char *path)
     elf->separate = open_file(path);
     free(path);
     struct cursor wanted = build_id(elf->main.elf), found = build_id(elf->separate.elf);
-    if (find_section(elf->separate.elf, ".debug_info") && wanted.left == found.left &&
+    if (elf_find_section(elf->separate.elf, ".debug_info") && wanted.left == found.left &&
         (!wanted.left || !memcmp(wanted.at, found.at, wanted.left)))
         return true;
     close_file(&elf->separate);
@@ -96,7 +83,7 @@ static void find_by_link(struct host_elf *elf, const char *path)
 
 static bool read_functions(struct host_elf *elf, Elf *file, const char *table)
 {
-    Elf_Scn *section = find_section(file, table);
+    Elf_Scn *section = elf_find_section(file, table);
     Elf_Data *data = elf_getdata(section, NULL);
     GElf_Shdr header;
     if (!data || !gelf_getshdr(section, &header))
@@ -117,7 +104,7 @@ void host_elf_init(struct host_elf *elf, const char *path)
 {
     elf_version(EV_CURRENT);
     *elf = (struct host_elf){.main = open_file(path)};
-    if (!find_section(elf->main.elf, ".debug_info") && !find_by_build_id(elf))
+    if (!elf_find_section(elf->main.elf, ".debug_info") && !find_by_build_id(elf))
         find_by_link(elf, path);
     if (!read_functions(elf, elf->main.elf, ".symtab") && !read_functions(elf, elf->separate.elf, ".symtab"))
         read_functions(elf, elf->main.elf, ".dynsym");
@@ -134,7 +121,7 @@ int host_elf_debug_fd(const struct host_elf *elf)
 {
     if (elf->separate.elf)
         return elf->separate.fd;
-    return find_section(elf->main.elf, ".debug_info") ? elf->main.fd : -1;
+    return elf_find_section(elf->main.elf, ".debug_info") ? elf->main.fd : -1;
 }
 
 const struct host_function *host_elf_function_at(const struct host_elf *elf, uint64_t address)

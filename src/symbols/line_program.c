@@ -30,7 +30,7 @@ struct decoder {
     uint64_t strings_used; /* by the units so far */
     struct program_header header;
     struct line_unit *unit;
-    struct machine_state state;
+    struct machine_state state, last_row;
     ARRAY(struct inlined_name) names; /* of this unit */
 };
 
@@ -69,6 +69,10 @@ static bool read_header(struct decoder *d, struct cursor *unit, size_t offset_si
 static void add_row(struct decoder *d)
 {
     struct line_table *table = d->table;
+    /* ptxas sometimes writes a row twice, and counts it once. */
+    if (table->rows.count > table->closed_rows && !memcmp(&d->state, &d->last_row, sizeof d->state))
+        return;
+    d->last_row = d->state;
     size_t number = table->rows.count - table->closed_rows + 1;
     uint32_t caller = d->state.call_row && d->state.call_row < number ? number - d->state.call_row : 0;
     if (caller)

@@ -279,7 +279,7 @@ static void describe_free(struct description *out, const struct finding *finding
 
 static void describe_facts(struct description *out, const struct finding *finding)
 {
-    if (finding->api.call && (kind_is_access(finding->kind) || kind_is_free(finding->kind))) {
+    if (is_host_misuse(finding) && finding->kind != FINDING_API_ERROR) {
         AUTO_FREE char *call = describe_call(finding);
         FACT("by the host, in a call to %s", call);
     }

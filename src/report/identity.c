@@ -48,7 +48,7 @@ static void put_kind(FILE *out, const struct finding *finding)
     }
     if (finding->kind == FINDING_LEAK)
         put_text(out, BLOCK_NAMES.items[finding->block.kind]);
-    put_text(out, finding->api.call);
+    put_text(out, is_host_misuse(finding) ? finding->api.call : NULL);
     put_number(out, finding->api.code);
 }
 

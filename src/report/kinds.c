@@ -81,3 +81,14 @@ bool kind_is_free(enum finding_kind kind)
 {
     return kind >= FINDING_INVALID_FREE && kind <= FINDING_MISMATCHED_FREE;
 }
+
+bool is_host_misuse(const struct finding *finding)
+{
+    return finding->kind == FINDING_API_ERROR ||
+           (finding->api.call && (kind_is_access(finding->kind) || kind_is_free(finding->kind)));
+}
+
+bool has_launch_stack(const struct finding *finding)
+{
+    return !is_host_misuse(finding) && (!finding->api.call || finding->kernel);
+}

@@ -18,3 +18,9 @@ const char *kind_words(enum finding_kind kind);
 
 bool kind_is_access(enum finding_kind kind);
 bool kind_is_free(enum finding_kind kind);
+
+/* Whether the defect is in a call from the host. For a hardware exception, `api.call` is only where it surfaced. */
+bool is_host_misuse(const struct finding *finding);
+
+/* Whether `finding->host` is the stack of a launch, rather than of a call that failed. */
+bool has_launch_stack(const struct finding *finding);

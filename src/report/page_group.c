@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "report/describe.h"
+#include "report/kinds.h"
 #include "report/page.h"
 #include "report/stacks.h"
 #include "symbols/demangle.h"
@@ -129,9 +130,9 @@ static void put_stacks(struct page *page, const struct finding *finding)
 {
     const struct finding_block *block = &finding->block;
     const struct finding_block *origin = &finding->origin;
-    const char *heading = finding->api.call ? SAVED_BACKTRACE "error"
-                          : finding->graph  ? SAVED_BACKTRACE "graph node creation time"
-                                            : SAVED_BACKTRACE "kernel launch time";
+    const char *heading = !has_launch_stack(finding) ? SAVED_BACKTRACE "error"
+                          : finding->graph           ? SAVED_BACKTRACE "graph node creation time"
+                                                     : SAVED_BACKTRACE "kernel launch time";
     put_host_stack(page, heading, &finding->host, finding->kernel);
     bool host_leak = finding->kind == FINDING_LEAK && block->kind != GMC_BLOCK_HEAP;
     put_block_stack(page, "The allocation was freed at", block, &block->freed);

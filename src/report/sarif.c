@@ -131,7 +131,7 @@ static json_object *result(const struct results *results, const struct group *gr
     put_number(object, "occurrenceCount", finding->counts.total ? finding->counts.total : 1);
     json_object *stacks = put(object, "stacks", new_array());
     add_stack(stacks, "Device", finding->device);
-    add_stack(stacks, finding->api.call ? "Call" : "Launch", user_part(&finding->host, finding->kernel));
+    add_stack(stacks, has_launch_stack(finding) ? "Launch" : "Call", user_part(&finding->host, finding->kernel));
     add_stack(stacks, "Allocation", user_part(&finding->block.allocated, NULL));
     add_stack(stacks, "Free", user_part(&finding->block.freed, NULL));
     return object;

@@ -41,7 +41,7 @@ static void add_what(mxml_node_t *what, const struct group *group)
     struct description description = describe(finding, group->status == STATUS_WARNING);
     add_text(what, "text", description.title);
     description_deinit(&description);
-    if (finding->api.call) {
+    if (is_host_misuse(finding)) {
         AUTO_FREE char *call = describe_call(finding);
         add_text(what, "api", call);
     }
@@ -98,7 +98,7 @@ mxml_node_t *xml_record(mxml_node_t *parent, const struct group *group)
 {
     const struct finding *finding = &group->finding;
     mxml_node_t *record = xml_element(parent, "record");
-    add_text(record, "kind", record_kind(finding->kind, finding->api.call || finding->kind == FINDING_API_ERROR));
+    add_text(record, "kind", record_kind(finding->kind, is_host_misuse(finding)));
     add_text(record, "level", group->status == STATUS_WARNING ? "Warning" : "Error");
     add_what(xml_element(record, "what"), group);
     if (finding->device.count)
@@ -114,7 +114,7 @@ mxml_node_t *xml_record(mxml_node_t *parent, const struct group *group)
     if (finding->kind == FINDING_LEAK)
         add_stack(record, "hostStack", "allocation time", &finding->block.allocated);
     else
-        add_stack(record, "hostStack", finding->api.call ? "error" : "kernel launch time", &finding->host);
+        add_stack(record, "hostStack", has_launch_stack(finding) ? "kernel launch time" : "error", &finding->host);
     return record;
 }
 

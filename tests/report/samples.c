@@ -191,7 +191,7 @@ static const struct finding OTHERS[] = {
     {.kind = FINDING_EXCEPTION,
      .kernel = "scale(float*, int)",
      .launch = 9,
-     .api = {.error = "CUDA_ERROR_ILLEGAL_INSTRUCTION", .message = "illegal instruction", .code = 715}},
+     .api = {"cuCtxSynchronize", "CUDA_ERROR_ILLEGAL_INSTRUCTION", "illegal instruction", 715}},
     {.kind = FINDING_GPU_FAILURE,
      .kernel = "scale(float*, int)",
      .launch = 48211,

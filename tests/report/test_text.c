@@ -102,6 +102,16 @@ TEST(the_line_table_hint_comes_once)
     assert_contains(fortran, "by thread (233,1,1) in block (4,1,1)");
 }
 
+TEST(an_exception_says_whose_stack_it_shows)
+{
+    struct finding finding = {.kind = FINDING_EXCEPTION, .api.call = "cuCtxSynchronize", .host = OVERRUN.host};
+    AUTO_FREE char *unknown = run_one(TEXT(0), &finding);
+    assert_contains(unknown, "entry point at error\n");
+    finding.kernel = OVERRUN.kernel;
+    AUTO_FREE char *known = run_one(TEXT(0), &finding);
+    assert_contains(known, "entry point at kernel launch time\n");
+}
+
 TEST(options_shape_the_stacks)
 {
     static const struct {
@@ -201,6 +211,7 @@ int main(void)
         cmocka_unit_test(a_failure_is_told_once_even_when_quiet),
         cmocka_unit_test(the_print_limit_hides_but_counts),
         cmocka_unit_test(the_line_table_hint_comes_once),
+        cmocka_unit_test(an_exception_says_whose_stack_it_shows),
         cmocka_unit_test(options_shape_the_stacks),
         cmocka_unit_test(a_terminal_gets_colour_unless_asked_not_to),
         cmocka_unit_test(a_full_disk_is_an_error),

@@ -61,6 +61,7 @@ struct gmc_counters {
     uint64_t filtered_launches;  /* left out by the user's filters, launch skip or launch count */
     uint64_t unchecked_launches; /* of kernels with an access that we could not check */
     uint64_t allocations, modules;
+    uint64_t heap_size; /* the limit for malloc in kernels, in the context that last set it or was last made */
 };
 
 /* Entries follow this header back to back and never change. An entry's id is its offset in the journal divided by 8,
@@ -184,9 +185,10 @@ struct gmc_host_finding {
 /* ---- Requests and replies ---- */
 
 enum gmc_request_kind {
-    /* First on a connection; carries the journal. Reply: `settings`. */
+    /* First on a connection; carries the journal, unless the process connects again because the program closed its
+     * socket. Reply: `settings`. */
     GMC_REQUEST_HELLO = 1,
-    /* Carries a memfd with a fatbin, a cubin or PTX, as the program gave it. Reply: `image`. */
+    /* Carries a memfd with the cubin, PTX or fatbin entry that the driver would use. Reply: `image`. */
     GMC_REQUEST_IMAGE,
     /* The module was unloaded, after a flush. Faults that name it may still be repeated in totals. No reply. */
     GMC_REQUEST_UNLOAD,
@@ -222,6 +224,7 @@ struct gmc_request {
             uint64_t size;
             uint32_t sm;     /* of the GPU: 90 for compute capability 9.0 */
             uint32_t source; /* the module whose GMC_IMAGE_PTX or GMC_IMAGE_RELOCATABLE this was built from, or 0 */
+            uint32_t origin; /* text: the path of the file that the image came from, or 0 */
         } image;
         struct {
             uint32_t module;

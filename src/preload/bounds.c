@@ -1,0 +1,114 @@
+#include "preload/bounds.h"
+
+/* Fortran passes the address that element 0 would have, which may lie this far before the array. */
+enum { MAX_BIAS = 1 << 20 };
+
+static uint64_t word_at(const struct arguments *arguments, uint32_t offset)
+{
+    uint64_t word = 0;
+    if (offset + sizeof word <= arguments->own_size)
+        memcpy(&word, arguments->bytes + offset, sizeof word);
+    return word;
+}
+
+static bool is_usable(const struct block *block)
+{
+    return block_is_live(block) && !block->is_pool;
+}
+
+/* The block that a word points into. It may be a freed one. */
+static struct block *block_holding(uint64_t word)
+{
+    if (!registry_may_know(word))
+        return NULL;
+    struct block *block = registry_find_innermost(word);
+    if (is_usable(block) && block_holds(block, word))
+        return block;
+    struct block *captured = registry_before(LAYER_CAPTURED, word);
+    if (block_holds(captured, word))
+        return captured;
+    return block_holds(block, word) && !(block->is_pool && block_is_live(block)) ? block : NULL;
+}
+
+/* The block that a word points just past, or shortly before. */
+static struct block *block_beside(uint64_t word)
+{
+    if (!registry_may_know(word))
+        return NULL;
+    const struct block *outer = registry_find(LAYER_DRIVER, word);
+    enum layer layer = outer && outer->is_pool && outer->record.kind != GMC_BLOCK_POOL ? LAYER_POOLED : LAYER_DRIVER;
+    struct block *before = registry_before(layer, word), *after = registry_after(layer, word);
+    uint64_t past = is_usable(before) && word <= before->end ? word - before->start - before->record.size : UINT64_MAX;
+    uint64_t ahead = is_usable(after) && after->start - word <= MAX_BIAS ? after->start - word : UINT64_MAX;
+    if (ahead < past)
+        return after;
+    return past != UINT64_MAX ? before : NULL;
+}
+
+static struct gmc_bound range_of(const struct block *block)
+{
+    return is_usable(block) ? gmc_bound_range(block->start, block->record.size) : gmc_bound_range(0, 0);
+}
+
+static struct gmc_bound resolve(const struct arguments *arguments, const struct gmc_pointer_rule *rule,
+                                const struct bounds_observer *observer)
+{
+    for (unsigned i = 0; i < rule->offset_count; i++) {
+        uint64_t word = word_at(arguments, rule->offsets[i]);
+        struct block *block = block_holding(word);
+        if (block && observer)
+            observer->visit(block, word, observer->argument);
+        if (block)
+            return range_of(block);
+    }
+    const struct block *beside = NULL;
+    for (unsigned i = 0; i < rule->offset_count && !beside; i++)
+        beside = block_beside(word_at(arguments, rule->offsets[i]));
+    return range_of(beside);
+}
+
+static bool is_covered(const struct gmc_bound *ranges, size_t count, uint64_t word)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (word - ranges[i].low < ranges[i].high)
+            return true;
+    }
+    return false;
+}
+
+static void fill_spare_ranges(const struct arguments *arguments, struct gmc_bound *ranges, size_t count, size_t limit)
+{
+    for (uint32_t offset = 0; count < limit && offset + sizeof(uint64_t) <= arguments->own_size; offset += 4) {
+        uint64_t word = word_at(arguments, offset);
+        const struct block *block =
+            registry_may_know(word) && !is_covered(ranges, count, word) ? block_holding(word) : NULL;
+        if (is_usable(block))
+            ranges[count++] = range_of(block);
+    }
+}
+
+void bounds_fill(struct arguments *arguments, const struct kernel *kernel, const struct span *variables,
+                 const struct bounds_observer *observer)
+{
+    const struct gmc_kernel_info *info = kernel->info;
+    const struct gmc_launch *launch = arguments->added;
+    struct gmc_bound *ranges = (struct gmc_bound *)(arguments->added + 1), *bounds = ranges + launch->range_count;
+
+    const struct gmc_pointer_rule *pointers = MODULE_ARRAY(kernel->module, struct gmc_pointer_rule, info->pointers);
+    for (unsigned i = 0; i < info->plan.pointer_count; i++) {
+        if (pointers[i].offset_count)
+            ranges[i] = resolve(arguments, &pointers[i], observer);
+        else if (variables)
+            ranges[i] = gmc_bound_range(variables[pointers[i].variable].start, variables[pointers[i].variable].size);
+    }
+    fill_spare_ranges(arguments, ranges, info->plan.pointer_count, launch->range_count);
+
+    const struct gmc_bound_rule *rules = MODULE_ARRAY(kernel->module, struct gmc_bound_rule, info->bounds);
+    for (unsigned i = 0; i < info->plan.bound_count; i++) {
+        const struct gmc_bound_rule *rule = &rules[i];
+        bounds[i] =
+            rule->pointer == GMC_BOUND_SHARED
+                ? gmc_bound_shared(launch->shared_start, launch->shared_size, rule->first, rule->length)
+                : gmc_bound_within(ranges[rule->pointer].low, ranges[rule->pointer].high, rule->first, rule->length);
+    }
+}

@@ -1,0 +1,52 @@
+/* What the checks need in each CUDA context. */
+#pragma once
+
+#include "gmemcheck/faults.h"
+#include "preload/driver.h"
+
+/* Never freed, so a pointer to one stays usable without the lock. */
+struct context {
+    CUcontext handle;
+    CUdevice device;
+    uint32_t id;
+    uint64_t memory_bytes;
+    bool pageable; /* the GPU may use ordinary host memory */
+
+    /* Device addresses. `state` is 0 if the context could not be prepared. */
+    uint64_t state, index;
+    struct gmc_fault_log *log;
+
+    /* The rest is guarded by LOCK_STATE. */
+    bool green; /* it ends with its device's primary context */
+    bool closing, ended;
+    CUresult failure;     /* the sticky error that killed it */
+    size_t stack_limit;   /* as the program would see it without us */
+    size_t stack_granted; /* the limit that the driver was given on top of it, or 0 */
+    struct judgement *judgements;
+
+    /* Launches that are not known to have ended. */
+    uint64_t oldest_launch; /* a clock value, or GMC_NEVER */
+    uint64_t launches, idle_launches;
+    uint64_t idle_number; /* the number of the last launch that is known to have ended */
+    CUstream only_stream; /* the stream of them all, or NULL if there are several */
+    _Atomic unsigned submitting;
+    struct {
+        uint64_t number;
+        uint32_t module, kernel, stack;
+    } last;
+
+    struct context *next;
+};
+
+/* Each prepares the context when it is first seen, and gives NULL if there is none. The caller holds no lock. */
+struct context *context_get(CUcontext handle);
+struct context *context_current(void);
+struct context *context_of_stream(CUstream stream);
+
+/* For the rest, the caller holds LOCK_STATE. */
+
+/* The list of contexts that have not ended. */
+extern struct context *contexts;
+
+struct context *context_find(CUcontext handle);
+void context_unlink(struct context *context);

@@ -1,0 +1,288 @@
+#include "preload/copies.h"
+
+#include "preload/capture.h"
+#include "preload/findings.h"
+#include "preload/order.h"
+#include "preload/registry.h"
+
+enum certainty {
+    FINE,
+    DOUBTFUL, /* it is wrong if the driver says so: our block may not be all that is there */
+    WRONG,    /* the driver cannot know, so it goes ahead */
+    REFUSED,  /* the driver would have refused it, were it not for us */
+};
+
+static enum certainty judge_block(const struct block *block, struct transfer_side side)
+{
+    bool fits = block_holds(block, side.address) && side.size <= block->start + block->record.size - side.address;
+    uint32_t kind = block->record.kind;
+    if ((block_is_live(block) && fits) || kind == GMC_BLOCK_DRIVER)
+        return FINE;
+    if (block->record.released != GMC_NEVER || kind == GMC_BLOCK_REGISTERED || kind == GMC_BLOCK_IMPORTED ||
+        (kind == GMC_BLOCK_MAPPING && block_is_live(block)))
+        return DOUBTFUL;
+    return kind == GMC_BLOCK_SUBALLOCATION || kind == GMC_BLOCK_MAPPING ? WRONG : REFUSED;
+}
+
+/* Blocks that graphs keep may overlap, so the first that is found need not be the one that was meant. */
+static bool may_be_captured(uint64_t address)
+{
+    const struct block *captured = registry_before(LAYER_CAPTURED, address),
+                       *outer = registry_find(LAYER_DRIVER, address);
+    return captured && (address < captured->end || (outer && outer->is_pool && captured->start >= outer->start));
+}
+
+static enum certainty judge_side(struct transfer_side side, enum gmc_access access, struct gmc_host_finding *ret)
+{
+    const struct block *block = side.size ? registry_find_innermost(side.address) : NULL;
+    enum certainty certainty = block ? judge_block(block, side) : FINE;
+    if (!certainty || may_be_captured(side.address))
+        return FINE;
+    if (!block_holds(block, side.address) || block->record.kind == GMC_BLOCK_POOL)
+        block = registry_nearest(side.address) ?: block;
+    bool after_free = !block_is_live(block) && block_holds(block, side.address);
+    *ret = (struct gmc_host_finding){.kind = after_free ? GMC_FINDING_COPY_AFTER_FREE : GMC_FINDING_COPY_OUT_OF_BOUNDS,
+                                     .access = access,
+                                     .address = side.address,
+                                     .size = side.size,
+                                     .block = block->record};
+    return certainty;
+}
+
+static void note_order(const struct call *call, struct transfer *transfer)
+{
+    struct block *to = registry_find(LAYER_DRIVER, transfer->to.address);
+    order_queued(transfer->stream);
+    if (transfer->to.size)
+        order_used(call, to, transfer->to.address, transfer->stream, 0);
+    if (transfer->from.size)
+        order_used(call, registry_find(LAYER_DRIVER, transfer->from.address), transfer->from.address, transfer->stream,
+                   0);
+    transfer->blocks_host = !block_is_live(to) || call->traits & WAITS;
+}
+
+static enum certainty judge(const struct call *call, struct transfer *transfer)
+{
+    HOLD(LOCK_STATE);
+    struct gmc_host_finding reading = {0};
+    enum certainty to = judge_side(transfer->to, GMC_ACCESS_WRITE, &transfer->doubt);
+    enum certainty from = judge_side(transfer->from, GMC_ACCESS_READ, &reading);
+    if (from > to)
+        transfer->doubt = reading;
+    if (transfer->stream)
+        note_order(call, transfer);
+    return from > to ? from : to;
+}
+
+CUresult transfer_begin(struct call *call, struct transfer *transfer, CUstream stream)
+{
+    transfer->stream = stream && order_in_use() && !capture_includes(stream) ? stream : NULL;
+    if (transfer->stream)
+        call_stack(call);
+    enum certainty certainty = judge(call, transfer);
+    if (certainty < WRONG)
+        return CUDA_SUCCESS;
+    findings_send(call, transfer->doubt);
+    transfer->doubt.kind = 0;
+    call->explained = true;
+    return certainty == REFUSED ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
+}
+
+CUresult transfer_end(struct call *call, const struct transfer *transfer, CUresult result)
+{
+    if (result == CUDA_ERROR_INVALID_VALUE && transfer->doubt.kind) {
+        findings_send(call, transfer->doubt);
+        call->explained = true;
+    }
+    if (!result && transfer->stream && transfer->blocks_host)
+        order_host_waited(transfer->stream);
+    return result;
+}
+
+/* Rows of `width` bytes, in `depth` layers of `layer_rows` rows each. */
+struct box {
+    uint64_t pitch, layer_rows;
+    uint64_t width, height, depth;
+};
+
+static uint64_t offset_in(const struct box *box, uint64_t x, uint64_t y, uint64_t z)
+{
+    uint64_t offset = 0;
+    bool wraps = __builtin_mul_overflow(z, box->layer_rows, &offset) || __builtin_add_overflow(offset, y, &offset) ||
+                 __builtin_mul_overflow(offset, box->pitch, &offset) || __builtin_add_overflow(offset, x, &offset);
+    return wraps ? UINT64_MAX : offset;
+}
+
+static struct transfer_side side_of_box(uint64_t start, const struct box *box)
+{
+    bool empty = !box->width || !box->height || !box->depth;
+    return (struct transfer_side){start, empty ? 0 : offset_in(box, box->width, box->height - 1, box->depth - 1)};
+}
+
+static struct transfer_side side_in_memory(CUmemorytype type, const void *host, CUdeviceptr device, uint64_t offset,
+                                           const struct box *box)
+{
+    if (type == CU_MEMORYTYPE_ARRAY)
+        return (struct transfer_side){0};
+    return side_of_box((type == CU_MEMORYTYPE_HOST ? (uintptr_t)host : device) + offset, box);
+}
+
+/* CUDA_MEMCPY3D_PEER has the same layout, with contexts in the reserved fields. */
+struct transfer transfer_of_3d(const CUDA_MEMCPY3D *params)
+{
+    if (!params)
+        return (struct transfer){0};
+    const CUDA_MEMCPY3D p = *params;
+    struct box to = {p.dstPitch, p.dstHeight, p.WidthInBytes, p.Height, p.Depth};
+    struct box from = {p.srcPitch, p.srcHeight, p.WidthInBytes, p.Height, p.Depth};
+    return (struct transfer){.to = side_in_memory(p.dstMemoryType, p.dstHost, p.dstDevice,
+                                                  offset_in(&to, p.dstXInBytes, p.dstY, p.dstZ), &to),
+                             .from = side_in_memory(p.srcMemoryType, p.srcHost, p.srcDevice,
+                                                    offset_in(&from, p.srcXInBytes, p.srcY, p.srcZ), &from)};
+}
+
+static struct transfer transfer_of_2d(const CUDA_MEMCPY2D *params)
+{
+    if (!params)
+        return (struct transfer){0};
+    const CUDA_MEMCPY2D p = *params;
+    struct box to = {p.dstPitch, 0, p.WidthInBytes, p.Height, 1}, from = {p.srcPitch, 0, p.WidthInBytes, p.Height, 1};
+    return (struct transfer){
+        .to = side_in_memory(p.dstMemoryType, p.dstHost, p.dstDevice, offset_in(&to, p.dstXInBytes, p.dstY, 0), &to),
+        .from =
+            side_in_memory(p.srcMemoryType, p.srcHost, p.srcDevice, offset_in(&from, p.srcXInBytes, p.srcY, 0), &from)};
+}
+
+static struct transfer transfer_of_set(CUdeviceptr to, size_t pitch, size_t element, size_t count, size_t height)
+{
+    struct box box = {pitch, 0, 0, height, 1};
+    if (__builtin_mul_overflow(count, element, &box.width))
+        box.width = UINT64_MAX;
+    return (struct transfer){.to = side_of_box(to, &box)};
+}
+
+struct transfer transfer_of_set_node(const CUDA_MEMSET_NODE_PARAMS *params)
+{
+    return params ? transfer_of_set(params->dst, params->pitch, params->elementSize, params->width, params->height)
+                  : (struct transfer){0};
+}
+
+static struct transfer transfer_of_copy(CUdeviceptr to, CUdeviceptr from, size_t size)
+{
+    return (struct transfer){.to = {to, to ? size : 0}, .from = {from, from ? size : 0}};
+}
+
+static size_t element_size(const struct call *call)
+{
+    return call->traits & SETS_32 ? 4 : call->traits & SETS_16 ? 2 : 1;
+}
+
+/* The whole of a hook: checks the transfer, and makes the driver's call unless it must be refused. */
+#define CHECKED(description, stream, forward)                                                                   \
+    ({                                                                                                          \
+        struct transfer transfer = (description);                                                               \
+        transfer_begin(call, &transfer, call_stream(call, stream)) ?: transfer_end(call, &transfer, (forward)); \
+    })
+
+CUresult on_copy(struct call *call, CUdeviceptr to, CUdeviceptr from, size_t size)
+{
+    return CHECKED(transfer_of_copy(to, from, size), NULL, FORWARD(cuMemcpy)(to, from, size));
+}
+
+CUresult on_copy_async(struct call *call, CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream)
+{
+    return CHECKED(transfer_of_copy(to, from, size), stream, FORWARD(cuMemcpyAsync)(to, from, size, stream));
+}
+
+CUresult on_copy_peer(struct call *call, CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context,
+                      size_t size)
+{
+    return CHECKED(transfer_of_copy(to, from, size), NULL,
+                   FORWARD(cuMemcpyPeer)(to, to_context, from, from_context, size));
+}
+
+CUresult on_copy_peer_async(struct call *call, CUdeviceptr to, CUcontext to_context, CUdeviceptr from,
+                            CUcontext from_context, size_t size, CUstream stream)
+{
+    return CHECKED(transfer_of_copy(to, from, size), stream,
+                   FORWARD(cuMemcpyPeerAsync)(to, to_context, from, from_context, size, stream));
+}
+
+CUresult on_copy_2d(struct call *call, const CUDA_MEMCPY2D *params)
+{
+    return CHECKED(transfer_of_2d(params), NULL, FORWARD(cuMemcpy2D_v2)(params));
+}
+
+CUresult on_copy_2d_async(struct call *call, const CUDA_MEMCPY2D *params, CUstream stream)
+{
+    return CHECKED(transfer_of_2d(params), stream, FORWARD(cuMemcpy2DAsync_v2)(params, stream));
+}
+
+CUresult on_copy_3d(struct call *call, const CUDA_MEMCPY3D *params)
+{
+    return CHECKED(transfer_of_3d(params), NULL, FORWARD(cuMemcpy3D_v2)(params));
+}
+
+CUresult on_copy_3d_async(struct call *call, const CUDA_MEMCPY3D *params, CUstream stream)
+{
+    return CHECKED(transfer_of_3d(params), stream, FORWARD(cuMemcpy3DAsync_v2)(params, stream));
+}
+
+static CUresult check_batch(struct call *call, const CUdeviceptr *to, const CUdeviceptr *from, const size_t *sizes,
+                            size_t count, CUstream stream)
+{
+    CUresult result = CUDA_SUCCESS;
+    for (size_t i = 0; to && from && sizes && i < count && !result; i++)
+        result = CHECKED(transfer_of_copy(to[i], from[i], sizes[i]), stream, CUDA_SUCCESS);
+    return result;
+}
+
+CUresult on_copy_batch(struct call *call, CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, size_t count,
+                       void *attributes, size_t *indices, size_t attribute_count, size_t *ret_failed, CUstream stream)
+{
+    return check_batch(call, to, from, sizes, count, stream)
+               ?: FORWARD(cuMemcpyBatchAsync)(to, from, sizes, count, attributes, indices, attribute_count, ret_failed,
+                                              stream);
+}
+
+CUresult on_copy_batch_v2(struct call *call, CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, size_t count,
+                          void *attributes, size_t *indices, size_t attribute_count, CUstream stream)
+{
+    return check_batch(call, to, from, sizes, count, stream)
+               ?: FORWARD(cuMemcpyBatchAsync_v2)(to, from, sizes, count, attributes, indices, attribute_count, stream);
+}
+
+CUresult on_copy_to_array(struct call *call, CUarray to, size_t offset, CUdeviceptr from, size_t size)
+{
+    return CHECKED(transfer_of_copy(0, from, size), NULL, FORWARD(cuMemcpyDtoA_v2)(to, offset, from, size));
+}
+
+CUresult on_copy_from_array(struct call *call, CUdeviceptr to, CUarray from, size_t offset, size_t size)
+{
+    return CHECKED(transfer_of_copy(to, 0, size), NULL, FORWARD(cuMemcpyAtoD_v2)(to, from, offset, size));
+}
+
+CUresult on_set(struct call *call, CUdeviceptr to, unsigned value, size_t count)
+{
+    return CHECKED(transfer_of_set(to, 0, element_size(call), count, 1), NULL,
+                   FORWARD(cuMemsetD32_v2)(to, value, count));
+}
+
+CUresult on_set_async(struct call *call, CUdeviceptr to, unsigned value, size_t count, CUstream stream)
+{
+    return CHECKED(transfer_of_set(to, 0, element_size(call), count, 1), stream,
+                   FORWARD(cuMemsetD32Async)(to, value, count, stream));
+}
+
+CUresult on_set_2d(struct call *call, CUdeviceptr to, size_t pitch, unsigned value, size_t width, size_t height)
+{
+    return CHECKED(transfer_of_set(to, pitch, element_size(call), width, height), NULL,
+                   FORWARD(cuMemsetD2D32_v2)(to, pitch, value, width, height));
+}
+
+CUresult on_set_2d_async(struct call *call, CUdeviceptr to, size_t pitch, unsigned value, size_t width, size_t height,
+                         CUstream stream)
+{
+    return CHECKED(transfer_of_set(to, pitch, element_size(call), width, height), stream,
+                   FORWARD(cuMemsetD2D32Async)(to, pitch, value, width, height, stream));
+}

@@ -1,0 +1,23 @@
+/* Checks copies and memsets against the blocks that they touch. The caller holds no lock. */
+#pragma once
+
+#include "gmemcheck/protocol.h"
+#include "preload/call.h"
+
+struct transfer {
+    struct transfer_side {
+        uint64_t address, size; /* from the first byte touched to the last; 0 bytes if there is nothing to check */
+    } to, from;
+    struct gmc_host_finding doubt; /* if it has a kind: why the driver may refuse */
+    bool blocks_host;              /* the driver waits for it, though it is asynchronous by name */
+    CUstream stream;
+};
+
+/* `params` may be NULL. */
+struct transfer transfer_of_3d(const CUDA_MEMCPY3D *params);
+struct transfer transfer_of_set_node(const CUDA_MEMSET_NODE_PARAMS *params);
+
+/* `stream` is as call_stream returns it, or NULL for a graph node. Fails with the error that the driver would have
+ * given without padding and quarantine; transfer_end is then not called. */
+CUresult transfer_begin(struct call *call, struct transfer *transfer, CUstream stream);
+CUresult transfer_end(struct call *call, const struct transfer *transfer, CUresult result);

@@ -1,0 +1,149 @@
+#include "preload/errors.h"
+
+#include <stdatomic.h>
+
+#include "preload/channel.h"
+#include "preload/findings.h"
+#include "preload/journal.h"
+#include "preload/map.h"
+#include "preload/nvml.h"
+#include "preload/session.h"
+#include "preload/verdicts.h"
+
+enum { ERROR_CONTAINED = 226, ERROR_TENSOR_MEMORY_LEAK = 721 }; /* older headers lack these */
+
+static struct gmc_host_finding postponed;
+static atomic_bool has_postponed;
+static struct map reported; /* by stack and result */
+
+static bool is_sticky(CUresult result)
+{
+    switch ((int)result) {
+    case CUDA_ERROR_ECC_UNCORRECTABLE:
+    case CUDA_ERROR_NVLINK_UNCORRECTABLE:
+    case ERROR_CONTAINED:
+    case CUDA_ERROR_ILLEGAL_ADDRESS:
+    case CUDA_ERROR_LAUNCH_TIMEOUT:
+    case CUDA_ERROR_ASSERT:
+    case CUDA_ERROR_HARDWARE_STACK_ERROR:
+    case CUDA_ERROR_ILLEGAL_INSTRUCTION:
+    case CUDA_ERROR_MISALIGNED_ADDRESS:
+    case CUDA_ERROR_INVALID_ADDRESS_SPACE:
+    case CUDA_ERROR_INVALID_PC:
+    case CUDA_ERROR_LAUNCH_FAILED:
+    case ERROR_TENSOR_MEMORY_LEAK:
+    case CUDA_ERROR_EXTERNAL_DEVICE:
+        return true;
+    default:
+        return false;
+    }
+}
+
+/* The CUDA runtime tries a call first and makes its context only if the driver asks for one. Destructors that run
+ * after it has shut down meet the other errors. */
+static bool is_routine(CUresult result)
+{
+    return result == CUDA_ERROR_NOT_INITIALIZED || result == CUDA_ERROR_INVALID_CONTEXT ||
+           result == CUDA_ERROR_CONTEXT_IS_DESTROYED || result == CUDA_ERROR_DEINITIALIZED;
+}
+
+static bool mark_failed(struct context *context, CUresult result, struct gmc_host_finding *finding)
+{
+    HOLD(LOCK_STATE);
+    if (context->failure || context->ended)
+        return false;
+    context->failure = result;
+    verdicts_after_failure(context);
+    finding->log = context->id;
+    finding->launch = context->last.number;
+    finding->module = context->last.module;
+    finding->kernel = context->last.kernel;
+    finding->launch_stack = context->last.stack;
+    finding->size = context->launches - context->idle_launches;
+    return true;
+}
+
+bool errors_note_sticky(struct context *context, struct call *call, CUresult result)
+{
+    if (!is_sticky(result))
+        return false;
+    struct gmc_host_finding finding = findings_of_result(GMC_FINDING_GPU_FAILURE, result);
+    if (context && mark_failed(context, result, &finding)) {
+        char state[GMC_TEXT_BYTES];
+        finding.detail = nvml_describe(context->device, state, sizeof state) ? journal_text(state) : 0;
+        findings_send(call, finding);
+    }
+    return true;
+}
+
+/* A sticky error reaches every context of the process on that GPU, and threads that have none. */
+static struct context *context_that_failed(void)
+{
+    CUcontext handle = NULL;
+    driver.cuCtxGetCurrent(&handle);
+    HOLD(LOCK_STATE);
+    struct context *current = context_find(handle);
+    if (current && (current->failure || current->oldest_launch != GMC_NEVER))
+        return current;
+    for (struct context *context = contexts; context; context = context->next) {
+        if (context->failure || context->oldest_launch != GMC_NEVER)
+            return context;
+    }
+    return current ?: contexts;
+}
+
+static void postpone(struct call *call, CUresult result)
+{
+    struct gmc_host_finding finding = findings_of_result(GMC_FINDING_API_ERROR, result);
+    finding.api = findings_api(call->symbol);
+    finding.stack = call_stack(call);
+    HOLD(LOCK_STATE);
+    if (!has_postponed)
+        postponed = finding;
+    has_postponed = true;
+}
+
+static bool is_new(struct call *call, CUresult result)
+{
+    uintptr_t key = (uintptr_t)(call_stack(call) ?: findings_api(call->symbol)) << 16 | result;
+    HOLD(LOCK_STATE);
+    return !map_put(&reported, (void *)key, &reported);
+}
+
+/* A failed load matters only if the program then does nothing on the GPU: libraries try images for other GPUs. */
+static bool may_recover(const struct call *call, CUresult result)
+{
+    if (call->traits & LOADS_CODE)
+        return result != CUDA_ERROR_NOT_FOUND && !journal->counters.checked_launches;
+    return call->traits & REPORTED && result == CUDA_ERROR_OUT_OF_MEMORY && call->traits & NEEDS_MEMORY;
+}
+
+void errors_note(struct call *call, CUresult result)
+{
+    if (!result && has_postponed && call->traits & PROGRESSES &&
+        (postponed.result == CUDA_ERROR_OUT_OF_MEMORY || !(call->traits & NEEDS_MEMORY)))
+        has_postponed = false;
+    if (!result || result == CUDA_ERROR_NOT_READY)
+        return;
+    bool sticky = is_sticky(result) && errors_note_sticky(context_that_failed(), call, result);
+    if (call->explained || settings.api_errors == GMC_API_ERRORS_NONE)
+        return;
+    if (settings.api_errors == GMC_API_ERRORS_REAL) {
+        if (sticky || is_routine(result))
+            return;
+        if (may_recover(call, result)) {
+            postpone(call, result);
+            return;
+        }
+        if (!(call->traits & REPORTED))
+            return;
+    }
+    if (is_new(call, result))
+        findings_send(call, findings_of_result(GMC_FINDING_API_ERROR, result));
+}
+
+void errors_report_postponed(void)
+{
+    if (atomic_exchange(&has_postponed, false))
+        findings_send(NULL, postponed);
+}

@@ -1,0 +1,102 @@
+/* Hooks that hand out kernels, and those that answer questions about them as the original code would have. */
+#include "preload/call.h"
+#include "preload/modules.h"
+
+CUresult on_get_kernel(struct call *call, void **ret, void *handle, const char *name)
+{
+    CUresult result = FORWARD(cuModuleGetFunction)(ret, handle, name);
+    if (result)
+        return result;
+    const struct context *current = call->traits & BY_KERNEL ? NULL : context_current();
+    HOLD(LOCK_STATE);
+    struct module *module = modules_find(handle);
+    if (module)
+        modules_alias_kernel(*ret, modules_kernel_named(module, name), module->context ?: current);
+    return result;
+}
+
+CUresult on_kernel_get_function(struct call *call, CUfunction *ret, CUkernel handle)
+{
+    CUresult result = FORWARD(cuKernelGetFunction)(ret, handle);
+    struct kernel *kernel = result ? NULL : modules_identify(handle);
+    const struct context *context = kernel ? context_current() : NULL;
+    HOLD(LOCK_STATE);
+    if (kernel)
+        modules_alias_kernel(*ret, kernel, context);
+    return result;
+}
+
+CUresult on_library_get_module(struct call *call, CUmodule *ret, CUlibrary handle)
+{
+    CUresult result = FORWARD(cuLibraryGetModule)(ret, handle);
+    const struct context *context = result ? NULL : context_current();
+    HOLD(LOCK_STATE);
+    struct module *library = modules_find(handle);
+    if (context && library)
+        modules_alias_module(*ret, library, context);
+    return result;
+}
+
+static CUresult restore_attribute(CUresult result, int *value, CUfunction_attribute attribute, const void *handle)
+{
+    if (result || (attribute != CU_FUNC_ATTRIBUTE_NUM_REGS && attribute != CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES))
+        return result;
+    const struct kernel *kernel = modules_identify(handle);
+    if (!kernel_is_rewritten(kernel))
+        return result;
+    const struct gmc_kernel_plan *plan = &kernel->info->plan;
+    if (attribute == CU_FUNC_ATTRIBUTE_NUM_REGS)
+        *value = plan->registers;
+    else if (*value >= GMC_STACK_RESERVE && (uint32_t)*value > plan->stack_size)
+        *value -= GMC_STACK_RESERVE;
+    return result;
+}
+
+CUresult on_function_attribute(struct call *call, int *ret, CUfunction_attribute attribute, CUfunction handle)
+{
+    return restore_attribute(FORWARD(cuFuncGetAttribute)(ret, attribute, handle), ret, attribute, handle);
+}
+
+CUresult on_kernel_attribute(struct call *call, int *ret, CUfunction_attribute attribute, CUkernel handle,
+                             CUdevice device)
+{
+    return restore_attribute(FORWARD(cuKernelGetAttribute)(ret, attribute, handle, device), ret, attribute, handle);
+}
+
+static CUresult note_attribute(CUresult result, CUfunction_attribute attribute, const void *handle)
+{
+    struct kernel *kernel =
+        !result && attribute == CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH ? modules_identify(handle) : NULL;
+    if (kernel)
+        kernel->cluster = CLUSTER_MAYBE;
+    return result;
+}
+
+CUresult on_function_set_attribute(struct call *call, CUfunction handle, CUfunction_attribute attribute, int value)
+{
+    return note_attribute(FORWARD(cuFuncSetAttribute)(handle, attribute, value), attribute, handle);
+}
+
+CUresult on_kernel_set_attribute(struct call *call, CUfunction_attribute attribute, int value, CUkernel handle,
+                                 CUdevice device)
+{
+    return note_attribute(FORWARD(cuKernelSetAttribute)(attribute, value, handle, device), attribute, handle);
+}
+
+/* Programs count parameters by asking until the driver refuses. */
+CUresult on_param_info(struct call *call, void *handle, size_t index, size_t *ret_offset, size_t *ret_size)
+{
+    const struct kernel *kernel = modules_identify(handle);
+    if (kernel_is_rewritten(kernel) && index == kernel->info->param_count)
+        index++;
+    return FORWARD(cuFuncGetParamInfo)(handle, index, ret_offset, ret_size);
+}
+
+CUresult on_set_shared_size(struct call *call, CUfunction handle, unsigned bytes)
+{
+    CUresult result = FORWARD(cuFuncSetSharedSize)(handle, bytes);
+    struct kernel *kernel = result ? NULL : modules_identify(handle);
+    if (kernel)
+        kernel->legacy_shared = bytes;
+    return result;
+}

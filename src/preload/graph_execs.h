@@ -1,0 +1,9 @@
+/* Executable graphs. A kernel node keeps the bounds that it was given, so after a free it needs new ones before the
+ * graph runs again. The caller holds no lock. */
+#pragma once
+
+#include "preload/driver.h"
+
+/* `params` are as the driver got them, with the added argument. */
+void graph_execs_node_changed(CUgraphExec handle, CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS_v2 *params);
+void graph_execs_child_changed(CUgraphExec handle, CUgraphNode node);

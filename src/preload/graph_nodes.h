@@ -1,0 +1,15 @@
+/* Kernel nodes of graphs. The caller holds no lock. */
+#pragma once
+
+#include "preload/launch.h"
+
+struct node_launch {
+    CUDA_KERNEL_NODE_PARAMS_v2 params; /* for the driver */
+    struct launch launch;
+};
+
+const void *graph_node_function(const CUDA_KERNEL_NODE_PARAMS_v2 *params);
+
+/* As launch_begin; `renewed` is as in its request. */
+CUresult graph_node_begin(struct node_launch *node, struct call *call, const CUDA_KERNEL_NODE_PARAMS_v2 *given,
+                          const struct gmc_launch *renewed);

@@ -1,0 +1,7 @@
+/* The health of a GPU, as the driver's management library tells it. */
+#pragma once
+
+#include "preload/driver.h"
+
+/* Writes one line, such as "temperature 91 C, slowed down by heat". Returns false if NVML has nothing to say. */
+bool nvml_describe(CUdevice device, char *text, size_t size);

@@ -1,0 +1,15 @@
+/* Freed blocks that are held back from the driver, so that their addresses stay provably invalid. */
+#pragma once
+
+#include "preload/registry.h"
+
+/* For these the caller holds LOCK_STATE. */
+bool quarantine_accepts(const struct block *block);
+void quarantine_add(const struct block *block);
+uint64_t quarantine_device_bytes(CUdevice device);
+/* For a context that is gone, and took its memory along. */
+void quarantine_forget(const void *context);
+
+/* These give the oldest blocks, or all, back to the driver. They wait for the GPU. */
+void quarantine_trim(void);
+void quarantine_drain(void);

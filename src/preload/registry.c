@@ -1,0 +1,368 @@
+#include "preload/registry.h"
+
+#include <sys/param.h>
+
+#include "base/memory.h"
+
+enum {
+    MAX_DEAD = 1 << 15,     /* freed blocks whose addresses have not been reused */
+    MAX_RETIRED = 1 << 14,  /* blocks that only queued launches need */
+    MAX_QUEUE_DEPTH = 2048, /* launches; the driver makes the host wait before it is further ahead than this */
+    NEARBY = 1 << 20,       /* how far outside every block a pointer may still be of interest */
+};
+
+struct queue {
+    TAILQ_HEAD(, block) blocks;
+    size_t count;
+};
+
+static int compare(const struct block *a, const struct block *b)
+{
+    return (a->start > b->start) - (a->start < b->start);
+}
+
+RB_HEAD(tree, block);
+RB_PROTOTYPE(tree, block, node, compare)
+RB_GENERATE(tree, block, node, compare) // NOLINT: the library's own code
+
+static struct tree layers[LAYER_COUNT];
+static struct queue dead = {TAILQ_HEAD_INITIALIZER(dead.blocks), 0};
+static struct queue retired = {TAILQ_HEAD_INITIALIZER(retired.blocks), 0};
+static uint64_t now, last_free, launches, oldest_launch = GMC_NEVER;
+static uint64_t lowest = UINT64_MAX, highest, live_bytes, padding_cost;
+static uint32_t last_epoch, launch_epoch;
+
+static void enqueue(struct queue *queue, struct block *block)
+{
+    TAILQ_INSERT_TAIL(&queue->blocks, block, queue);
+    queue->count++;
+    block->queued = true;
+}
+
+static void dequeue(struct queue *queue, struct block *block)
+{
+    if (!block->queued)
+        return;
+    TAILQ_REMOVE(&queue->blocks, block, queue);
+    queue->count--;
+    block->queued = false;
+}
+
+/* Dead blocks lengthen the chains that the GPU walks, so they go as soon as no launch is likely to need them. */
+static void forget_retired(void)
+{
+    for (struct block *block = NULL; (block = TAILQ_FIRST(&retired.blocks));) {
+        if (block->record.died > oldest_launch) {
+            if (retired.count <= MAX_RETIRED && launches - block->retired_at <= MAX_QUEUE_DEPTH)
+                return;
+            index_raise_horizon(block->record.died);
+        }
+        dequeue(&retired, block);
+        index_remove(&block->entry);
+        free(block->history);
+        free(block);
+    }
+}
+
+struct block *registry_before(enum layer layer, uint64_t address)
+{
+    struct block *found = NULL;
+    for (struct block *block = RB_ROOT(&layers[layer]); block;) {
+        if (block->start <= address)
+            found = block;
+        block = block->start <= address ? RB_RIGHT(block, node) : RB_LEFT(block, node);
+    }
+    return found;
+}
+
+struct block *registry_after(enum layer layer, uint64_t address)
+{
+    struct block key = {.start = address + 1};
+    return key.start ? RB_NFIND(tree, &layers[layer], &key) : NULL;
+}
+
+struct block *registry_find(enum layer layer, uint64_t address)
+{
+    struct block *block = registry_before(layer, address);
+    return block && address < block->end ? block : NULL;
+}
+
+struct block *registry_find_innermost(uint64_t address)
+{
+    return registry_find(LAYER_POOLED, address) ?: registry_find(LAYER_DRIVER, address);
+}
+
+static uint64_t distance(const struct block *block, uint64_t address)
+{
+    if (!block)
+        return UINT64_MAX;
+    if (address < block->start)
+        return block->start - address;
+    return block_holds(block, address) ? 0 : address - block->start - block->record.size + 1;
+}
+
+static bool is_the_programs(const struct block *block)
+{
+    return !block->is_pool && block->record.kind != GMC_BLOCK_DRIVER;
+}
+
+const struct block *registry_nearest(uint64_t address)
+{
+    const struct block *best = NULL;
+    for (enum layer layer = LAYER_DRIVER; layer <= LAYER_POOLED; layer++) {
+        struct block *before = registry_before(layer, address), *after = registry_after(layer, address);
+        while (before && !is_the_programs(before))
+            before = RB_PREV(tree, NULL, before);
+        while (after && !is_the_programs(after))
+            after = RB_NEXT(tree, NULL, after);
+        if (distance(before, address) < distance(best, address))
+            best = before;
+        if (distance(after, address) < distance(best, address))
+            best = after;
+    }
+    return best;
+}
+
+bool registry_may_know(uint64_t address)
+{
+    return address + NEARBY >= lowest && address <= highest;
+}
+
+void registry_each(enum layer layer, uint64_t start, uint64_t end, void (*visit)(struct block *, void *argument),
+                   void *argument)
+{
+    struct block *block = registry_find(layer, start) ?: registry_after(layer, start);
+    while (block && block->start < end) {
+        uint64_t position = block->start;
+        visit(block, argument);
+        block = registry_after(layer, position);
+    }
+}
+
+static void account(const struct block *block, int sign)
+{
+    if (block->layer != LAYER_DRIVER)
+        return;
+    live_bytes += sign * (int64_t)block->record.size;
+    padding_cost += sign * (int64_t)block->cost;
+}
+
+static void end_life(struct block *block)
+{
+    account(block, -1);
+    block->record.died = ++now;
+    launch_epoch = 0;
+    if (block->layer == LAYER_DRIVER)
+        last_free = now;
+}
+
+/* Bytes that the next block borrowed from this one's padding are no longer known to be invalid. */
+static void reclaim_padding(struct block *block)
+{
+    struct block *next = RB_NEXT(tree, NULL, block);
+    if (!next || next->start != block->end || next->record.guard_start >= next->start ||
+        next->record.kind == GMC_BLOCK_REGISTERED)
+        return;
+    next->record.guard_start = next->start;
+    index_update(&next->entry, &next->record);
+}
+
+static void remove_contents(const struct block *block)
+{
+    if (block->layer != LAYER_DRIVER || !block->is_pool)
+        return;
+    registry_remove_range(LAYER_POOLED, block->start, block->end);
+    registry_remove_range(LAYER_CAPTURED, block->start, block->end);
+}
+
+void registry_release(struct block *block)
+{
+    block->held = false;
+    if (block->record.released == GMC_NEVER)
+        block->record.released = MAX(now, block->record.died);
+    index_update(&block->entry, &block->record);
+    reclaim_padding(block);
+}
+
+void registry_remove(struct block *block)
+{
+    if (block_is_live(block))
+        end_life(block);
+    registry_release(block);
+    RB_REMOVE(tree, &layers[block->layer], block);
+    block->layer = LAYER_NONE;
+    block->retired_at = launches;
+    dequeue(&dead, block);
+    enqueue(&retired, block);
+    forget_retired();
+}
+
+static void remove_visited(struct block *block, void *unused)
+{
+    (void)unused;
+    registry_remove(block);
+}
+
+void registry_remove_range(enum layer layer, uint64_t start, uint64_t end)
+{
+    registry_each(layer, start, end, remove_visited, NULL);
+}
+
+void registry_kill(struct block *block, uint32_t free_stack)
+{
+    remove_contents(block);
+    end_life(block);
+    block->record.free_stack = free_stack;
+    index_update(&block->entry, &block->record);
+    enqueue(&dead, block);
+    if (dead.count <= MAX_DEAD)
+        return;
+    struct block *oldest = TAILQ_FIRST(&dead.blocks);
+    while (oldest->held && oldest != block) {
+        dequeue(&dead, oldest);
+        enqueue(&dead, oldest);
+        oldest = TAILQ_FIRST(&dead.blocks);
+    }
+    if (oldest != block)
+        registry_remove(oldest);
+}
+
+void registry_revive(struct block *block)
+{
+    dequeue(&dead, block);
+    block->held = false;
+    block->record.died = block->record.released = GMC_NEVER;
+    block->record.free_stack = 0;
+    account(block, +1);
+    index_update(&block->entry, &block->record);
+}
+
+/* An index just below a block lands in the padding of the one before it. The upper half of that padding goes to the
+ * upper block, so that reports name the nearer of the two. */
+static void share_padding(struct block *block)
+{
+    const struct block *before = RB_PREV(tree, NULL, block), *after = RB_NEXT(tree, NULL, block);
+    if (before && before->end == block->start && before->record.released == GMC_NEVER)
+        block->record.guard_start -= (before->end - before->start - before->record.size) / 2;
+    if (after && after->start == block->end)
+        block->record.guard_end = MAX(after->record.guard_start, block->start + block->record.size);
+}
+
+static void publish(struct block *block)
+{
+    struct gmc_block record = block->record;
+    if (block->is_pool && record.kind == GMC_BLOCK_MAPPING)
+        return; /* its reservation says the same */
+    if (block->is_pool) {
+        record.kind = GMC_BLOCK_POOL;
+        record.size = 0;
+    }
+    block->entry = index_add(&record);
+}
+
+/* A graph's pool hands out the same addresses again for blocks whose lives do not overlap. */
+static void remove_replaced(struct block *old, void *argument)
+{
+    const struct block *block = argument;
+    if (block_is_live(old) && old->captured && (block->captured || old->layer == LAYER_POOLED)) {
+        registry_keep_for_graphs(old);
+        return;
+    }
+    if (!block->is_pool)
+        remove_contents(old);
+    registry_remove(old);
+}
+
+struct block *registry_add(enum layer layer, const struct block *model)
+{
+    struct block *block = xcalloc(1, sizeof *block);
+    *block = *model;
+    block->layer = layer;
+    block->queued = false;
+    block->entry = (struct index_entry){0};
+    registry_each(layer, block->start, block->end, remove_replaced, block);
+    if (layer == LAYER_DRIVER && !block->is_pool && !block->captured)
+        registry_remove_range(LAYER_CAPTURED, block->start, block->end);
+    RB_INSERT(tree, &layers[layer], block);
+
+    struct gmc_block *record = &block->record;
+    record->start = block->start;
+    record->born = ++now;
+    record->died = record->released = GMC_NEVER;
+    if (!record->guard_end) {
+        record->guard_start = block->start;
+        record->guard_end = block->end;
+        share_padding(block);
+    }
+    lowest = MIN(lowest, block->start);
+    highest = MAX(highest, block->end);
+    account(block, +1);
+    publish(block);
+    return block;
+}
+
+/* One block is kept for each start, the largest, so a pool that reuses its addresses takes bounded memory. */
+struct block *registry_keep_for_graphs(struct block *block)
+{
+    struct block *twin = RB_FIND(tree, &layers[LAYER_CAPTURED], block);
+    if (twin && twin->record.size >= block->record.size) {
+        registry_remove(block);
+        return twin;
+    }
+    if (twin)
+        registry_remove(twin);
+    account(block, -1);
+    reclaim_padding(block);
+    block->record.guard_start = block->start;
+    index_update(&block->entry, &block->record);
+    RB_REMOVE(tree, &layers[block->layer], block);
+    block->layer = LAYER_CAPTURED;
+    RB_INSERT(tree, &layers[LAYER_CAPTURED], block);
+    return block;
+}
+
+void registry_rename(struct block *block, uint32_t name)
+{
+    block->record.name = name;
+    index_update(&block->entry, &block->record);
+}
+
+static uint32_t new_epoch(void)
+{
+    return ++last_epoch ?: ++last_epoch;
+}
+
+struct registry_stamp registry_stamp_launch(void)
+{
+    if (!launch_epoch)
+        launch_epoch = new_epoch();
+    launches++;
+    oldest_launch = MIN(oldest_launch, now);
+    return (struct registry_stamp){now, launch_epoch};
+}
+
+struct registry_stamp registry_stamp_node(void)
+{
+    return (struct registry_stamp){now, new_epoch()};
+}
+
+void registry_set_oldest_launch(uint64_t clock)
+{
+    oldest_launch = clock;
+    forget_retired();
+}
+
+uint64_t registry_last_free(void)
+{
+    return last_free;
+}
+
+uint64_t registry_live_bytes(void)
+{
+    return live_bytes;
+}
+
+uint64_t registry_padding_cost(void)
+{
+    return padding_cost;
+}

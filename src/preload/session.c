@@ -1,0 +1,105 @@
+#include "preload/session.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "preload/audit.h"
+#include "preload/call.h"
+#include "preload/channel.h"
+#include "preload/errors.h"
+#include "preload/index.h"
+#include "preload/journal.h"
+#include "preload/memfd.h"
+#include "preload/stacks.h"
+#include "preload/teardown.h"
+#include "preload/torch.h"
+
+_Atomic enum session_state session_state;
+struct gmc_settings settings;
+
+/* CUDA does not work in a child that was forked after it was initialised. One forked earlier connects by itself. */
+static void after_fork_in_child(void)
+{
+    if (session_checking()) {
+        session_state = SESSION_ASIDE;
+        channel_close();
+    }
+    locks_release_all();
+}
+
+static void before_driver_exit(void)
+{
+    CALL_SCOPE();
+    if (session_checking())
+        teardown_drain_all();
+}
+
+/* This runs after the program's own exit handlers and destructors, which may still free memory. */
+__attribute__((destructor)) static void after_program_exit(void)
+{
+    CALL_SCOPE();
+    if (!session_checking())
+        return;
+    errors_report_postponed();
+    teardown_report_all();
+}
+
+__attribute__((constructor)) static void before_program(void)
+{
+    pthread_atfork(locks_acquire_all, locks_release_all, after_fork_in_child);
+}
+
+static bool say_hello(const char *socket)
+{
+    AUTO_CLOSE int journal_fd = journal_create();
+    return journal_fd >= 0 && index_create() && channel_open(socket, journal_fd, &settings);
+}
+
+/* Returns true in the one thread that started the checking. */
+static bool connect_once(const char *socket)
+{
+    HOLD(LOCK_START);
+    if (session_state != SESSION_NEW)
+        return false;
+    if (!say_hello(socket))
+        dprintf(
+            STDERR_FILENO,
+            "gmemcheck: process %d runs unchecked: cannot reach gmemcheck: %m. If it is an MPI rank on another host, "
+            "put gmemcheck inside mpirun\n",
+            getpid());
+    if (!session_wants(GMC_SETTING_CHECK))
+        channel_close();
+    session_state = session_wants(GMC_SETTING_CHECK) ? SESSION_CHECKING : SESSION_ASIDE;
+    return session_checking();
+}
+
+bool session_start(void)
+{
+    if (session_state != SESSION_NEW)
+        return session_checking();
+    const char *socket = getenv(GMC_SOCKET_VARIABLE);
+    if (!socket) {
+        session_state = SESSION_ASIDE;
+        return false;
+    }
+    int devices = 0;
+    if (driver.cuDeviceGetCount(&devices))
+        return false;
+    stacks_init();
+    if (connect_once(socket)) {
+        /* The driver has registered its own handler by now, so this one runs first. */
+        (void)atexit(before_driver_exit);
+        if (session_wants(GMC_SETTING_AUDIT))
+            audit_start();
+    }
+    return session_checking();
+}
+
+CUresult on_init(struct call *call, unsigned flags)
+{
+    CUresult result = FORWARD(cuInit)(flags);
+    if (!result && session_start())
+        torch_attach();
+    return result;
+}

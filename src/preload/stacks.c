@@ -1,0 +1,113 @@
+#include "preload/stacks.h"
+
+#include <dlfcn.h>
+#include <execinfo.h>
+#include <link.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/memory.h"
+#include "preload/driver.h"
+#include "preload/journal.h"
+#include "preload/locks.h"
+#include "preload/python.h"
+#include "preload/session.h"
+
+enum { MAX_ADDRESSES = 64, MAX_PYTHON_FRAMES = 32 };
+
+struct trace {
+    void *addresses[MAX_ADDRESSES];
+    struct python_position python[MAX_PYTHON_FRAMES];
+    size_t address_count, python_count;
+};
+
+/* The linker defines these around the library's own image. */
+extern const char __ehdr_start[] __attribute__((visibility("hidden")));
+extern const char __etext[] __attribute__((visibility("hidden")));
+
+static int (*unwind)(void **addresses, int limit) = backtrace;
+
+/* libunwind is ten times faster than the C library. Loaded locally, it cannot replace the program's own unwinder. */
+void stacks_init(void)
+{
+    void *library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
+    void *entry = library ? driver_dlsym()(library, "unw_backtrace") : NULL;
+    if (entry)
+        unwind = entry;
+    python_init();
+    (void)dlerror();
+}
+
+static struct gmc_object_entry object_extent(const struct dl_phdr_info *info)
+{
+    struct gmc_object_entry object = {.entry.kind = GMC_ENTRY_OBJECT, .start = UINT64_MAX, .bias = info->dlpi_addr};
+    for (const ElfW(Phdr) *segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum; segment++) {
+        if (segment->p_type != PT_LOAD)
+            continue;
+        object.start = MIN(object.start, object.bias + segment->p_vaddr);
+        object.end = MAX(object.end, object.bias + segment->p_vaddr + segment->p_memsz);
+    }
+    return object;
+}
+
+static int record_object(struct dl_phdr_info *info, size_t size, void *argument)
+{
+    (void)size;
+    const struct trace *trace = argument;
+    struct gmc_object_entry object = object_extent(info);
+    bool used = false;
+    for (size_t i = 0; i < trace->address_count && !used; i++)
+        used = (uintptr_t)trace->addresses[i] - object.start < object.end - object.start;
+    if (!used)
+        return 0;
+
+    HOLD(LOCK_JOURNAL);
+    uint64_t hash = journal_hash(GMC_ENTRY_OBJECT, info->dlpi_name, strlen(info->dlpi_name)) ^ object.start;
+    if (journal_recall(hash))
+        return 0;
+    AUTO_FREE char *resolved = realpath(*info->dlpi_name ? info->dlpi_name : "/proc/self/exe", NULL);
+    const char *path = resolved ?: info->dlpi_name;
+    journal_remember(hash, journal_append(&object, sizeof object, path, strlen(path) + 1));
+    return 0;
+}
+
+static uint32_t record_stack(const struct trace *trace)
+{
+    struct gmc_stack_entry head = {.entry.kind = GMC_ENTRY_STACK, .python_count = trace->python_count};
+    uint64_t tail[MAX_ADDRESSES + 2 * MAX_PYTHON_FRAMES];
+    for (size_t i = 0; i < trace->address_count; i++) {
+        uintptr_t address = (uintptr_t)trace->addresses[i];
+        if (address < (uintptr_t)__ehdr_start || address >= (uintptr_t)__etext)
+            tail[head.address_count++] = address;
+    }
+    char *end = (char *)&tail[head.address_count];
+    for (size_t i = 0; i < trace->python_count; i++) {
+        struct gmc_python_frame frame = python_describe(&trace->python[i]);
+        end = mempcpy(end, &frame, sizeof frame);
+    }
+    return journal_append(&head, sizeof head, tail, end - (char *)tail);
+}
+
+static uint32_t recall(uint64_t hash)
+{
+    HOLD(LOCK_JOURNAL);
+    return journal_recall(hash);
+}
+
+uint32_t stacks_capture(void)
+{
+    if (!session_wants(GMC_SETTING_HOST_STACKS))
+        return 0;
+    struct trace trace;
+    trace.address_count = unwind(trace.addresses, MAX_ADDRESSES);
+    trace.python_count = python_walk(trace.python, MAX_PYTHON_FRAMES);
+    uint64_t hash = journal_hash(GMC_ENTRY_STACK, trace.addresses, trace.address_count * sizeof *trace.addresses) ^
+                    journal_hash(GMC_ENTRY_STACK, trace.python, trace.python_count * sizeof *trace.python);
+    uint32_t known = recall(hash);
+    if (known)
+        return known;
+
+    dl_iterate_phdr(record_object, &trace);
+    HOLD(LOCK_JOURNAL);
+    return journal_recall(hash) ?: journal_remember(hash, record_stack(&trace));
+}

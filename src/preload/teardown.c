@@ -1,0 +1,249 @@
+#include "preload/teardown.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "preload/call.h"
+#include "preload/capture.h"
+#include "preload/channel.h"
+#include "preload/context.h"
+#include "preload/errors.h"
+#include "preload/findings.h"
+#include "preload/map.h"
+#include "preload/modules.h"
+#include "preload/quarantine.h"
+#include "preload/session.h"
+#include "preload/verdicts.h"
+#include "preload/waits.h"
+
+/* A kernel that waits for the host would never end, so the wait has a limit. */
+enum { DRAIN_POLL_MICROSECONDS = 200, DRAIN_SECONDS = 10 };
+
+struct primary {
+    CUcontext handle;
+    int references;
+};
+
+static struct map primaries; /* by device */
+
+static bool has_queued_launches(const struct context *context)
+{
+    HOLD(LOCK_STATE);
+    return context->oldest_launch != GMC_NEVER && !context->failure && !context->ended && !capture_current();
+}
+
+static CUresult poll_event(CUevent event)
+{
+    CUresult result = driver.cuEventQuery(event);
+    for (int i = 0; result == CUDA_ERROR_NOT_READY && i < DRAIN_SECONDS * 1000000 / DRAIN_POLL_MICROSECONDS; i++) {
+        usleep(DRAIN_POLL_MICROSECONDS);
+        result = driver.cuEventQuery(event);
+    }
+    return result;
+}
+
+/* Drivers before CUDA 12.5 cannot record a whole context. The legacy stream at least follows all blocking streams. */
+static CUresult record_all_work(const struct context *context, CUevent event)
+{
+    CUresult result = driver.cuCtxRecordEvent(context->handle, event);
+    return result == CUDA_ERROR_NOT_SUPPORTED ? driver.cuEventRecord(event, CU_STREAM_LEGACY) : result;
+}
+
+static void drain(struct context *context)
+{
+    if (!context || !has_queued_launches(context))
+        return;
+    DRIVER_SCOPE(context->handle);
+    CUevent event = NULL;
+    CUresult result = driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING)
+                          ?: record_all_work(context, event) ?: poll_event(event);
+    if (result == CUDA_ERROR_NOT_READY)
+        channel_notice("a kernel still ran %d seconds after the program had ended its context; the rest of it is not "
+                       "checked",
+                       DRAIN_SECONDS);
+    errors_note_sticky(context, NULL, result);
+    if (event)
+        driver.cuEventDestroy_v2(event);
+    verdicts_update();
+}
+
+/* Goes by id, since the list may change between calls. */
+static struct context *next_context(uint32_t after_id)
+{
+    HOLD(LOCK_STATE);
+    struct context *found = NULL;
+    for (struct context *context = contexts; context && context->id > after_id; context = context->next)
+        found = context;
+    return found;
+}
+
+void teardown_drain_all(void)
+{
+    for (struct context *context = next_context(0); context; context = next_context(context->id))
+        drain(context);
+    verdicts_update();
+}
+
+static void report_leak(struct block *block, void *context)
+{
+    const struct context *owner = block->context;
+    if (!session_wants(GMC_SETTING_LEAK_CHECK) || !block_is_live(block) || !block->leakable || block->is_pool ||
+        (context && owner != context))
+        return;
+    if (owner && owner->failure)
+        return; /* the program could not have freed it */
+    findings_send(NULL, (struct gmc_host_finding){.kind = GMC_FINDING_LEAK,
+                                                  .stack = block->record.alloc_stack,
+                                                  .address = block->start,
+                                                  .size = block->record.size,
+                                                  .block = block->record});
+    block->leakable = false;
+}
+
+static void report_leaks(struct context *context)
+{
+    registry_each(LAYER_POOLED, 0, UINT64_MAX, report_leak, context);
+    registry_each(LAYER_DRIVER, 0, UINT64_MAX, report_leak, context);
+    modules_report_leaks(context);
+}
+
+void teardown_report_all(void)
+{
+    HOLD(LOCK_STATE);
+    if (session_wants(GMC_SETTING_LEAK_CHECK) || session_wants(GMC_SETTING_MODULE_LEAKS))
+        report_leaks(NULL);
+}
+
+static void end_block(struct block *block, void *context)
+{
+    if (block->context != context)
+        return;
+    if (block_is_live(block))
+        registry_kill(block, 0);
+    registry_release(block);
+}
+
+static void end_context(struct context *context)
+{
+    report_leaks(context);
+    quarantine_forget(context);
+    registry_each(LAYER_DRIVER, 0, UINT64_MAX, end_block, context);
+    modules_end_context(context);
+    index_detach(context->index);
+    context_unlink(context);
+    waits_update_oldest_launch();
+    if (!context->log)
+        return;
+    verdicts_end(context);
+    channel_send(&(struct gmc_request){.kind = GMC_REQUEST_LOG_END, .log.id = context->id}, -1);
+    channel_flush();
+    munmap(context->log, sizeof *context->log);
+}
+
+static struct context *known_context(CUcontext handle)
+{
+    HOLD(LOCK_STATE);
+    return context_find(handle);
+}
+
+static void end_if_known(struct context *context)
+{
+    HOLD(LOCK_STATE);
+    if (context && !context->ended)
+        end_context(context);
+}
+
+/* Another thread may be given the same handle as soon as the driver has destroyed this context. So the handle is taken
+ * from it first, while its views of the index and the log stay for as long as its kernels may run. */
+static void set_handle_usable(struct context *context, bool usable)
+{
+    HOLD(LOCK_STATE);
+    if (context)
+        context->closing = !usable;
+}
+
+CUresult on_context_destroy(struct call *call, CUcontext handle)
+{
+    struct context *context = known_context(handle);
+    drain(context);
+    set_handle_usable(context, false);
+    CUresult result = FORWARD(cuCtxDestroy_v2)(handle);
+    if (result)
+        set_handle_usable(context, true);
+    else
+        end_if_known(context);
+    return result;
+}
+
+CUresult on_context_detach(struct call *call, CUcontext handle)
+{
+    struct context *context = known_context(handle);
+    drain(context);
+    CUresult result = FORWARD(cuCtxDetach)(handle);
+    CUcontext current = NULL;
+    if (!result && !driver.cuCtxGetCurrent(&current) && current != handle)
+        end_if_known(context);
+    return result;
+}
+
+static struct primary *primary_of(CUdevice device)
+{
+    const void *key = (void *)(intptr_t)device;
+    if (!map_get(&primaries, key))
+        map_put(&primaries, key, xcalloc(1, sizeof(struct primary)));
+    return map_get(&primaries, key);
+}
+
+CUresult on_primary_retain(struct call *call, CUcontext *ret, CUdevice device)
+{
+    CUresult result = FORWARD(cuDevicePrimaryCtxRetain)(ret, device);
+    HOLD(LOCK_STATE);
+    if (!result) {
+        primary_of(device)->handle = *ret;
+        primary_of(device)->references++;
+    }
+    return result;
+}
+
+static struct primary change_references(CUdevice device, int change)
+{
+    HOLD(LOCK_STATE);
+    primary_of(device)->references += change;
+    return *primary_of(device);
+}
+
+static void end_primary(CUdevice device, CUcontext handle)
+{
+    HOLD(LOCK_STATE);
+    for (struct context *context = contexts, *next = NULL; context; context = next) {
+        next = context->next;
+        if (context->handle == handle || (context->green && context->device == device))
+            end_context(context);
+    }
+}
+
+CUresult on_primary_release(struct call *call, CUdevice device)
+{
+    struct primary primary = change_references(device, -1);
+    if (primary.references <= 0)
+        drain(known_context(primary.handle));
+    CUresult result = FORWARD(cuDevicePrimaryCtxRelease_v2)(device);
+    unsigned flags = 0;
+    int active = 1;
+    if (result)
+        change_references(device, +1);
+    else if (!driver.cuDevicePrimaryCtxGetState(device, &flags, &active) && !active)
+        end_primary(device, primary.handle);
+    return result;
+}
+
+CUresult on_primary_reset(struct call *call, CUdevice device)
+{
+    CUcontext handle = change_references(device, 0).handle;
+    drain(known_context(handle));
+    CUresult result = FORWARD(cuDevicePrimaryCtxReset_v2)(device);
+    if (!result)
+        end_primary(device, handle);
+    return result;
+}

@@ -45,6 +45,8 @@ static struct error *start_job(struct client *client, struct channel_message *me
         .cache = client->process.session->modules,
         .request = {message->fd, request->image.size, request->image.sm,
                     process_module(&client->process, request->image.source)},
+        .origin = request->image.origin ? request->image.origin
+                                        : process_module_origin(&client->process, request->image.source),
         .fd = -1,
     };
     if (job->done < 0)
@@ -70,7 +72,7 @@ static struct error *finish_job(struct client *client)
     AUTO_CLOSE int image_fd = job->fd;
     AUTO_CLOSE int info_fd = -1;
     const struct module *module = job->module;
-    process_add_module(process, job->module);
+    process_add_module(process, job->module, job->origin);
     if (job->request.source && job->request.source != module)
         process_drop_module(process, job->request.source->id);
     if (module->unreadable)

@@ -12,6 +12,7 @@ struct image_job {
     int done; /* an eventfd, readable when the thread has finished; -1 when there is no job */
     struct module_cache *cache;
     struct module_request request;
+    uint32_t origin;
     struct error *error;
     struct module *module;
     int fd;

@@ -4,7 +4,7 @@
 #include "symbols/demangle.h"
 
 struct loaded_module {
-    uint32_t id;
+    uint32_t id, origin;
     uint64_t loads;
     struct module *module;
     UT_hash_handle hh;
@@ -17,7 +17,7 @@ static struct loaded_module *find_loaded(const struct process *process, uint32_t
     return loaded;
 }
 
-void process_add_module(struct process *process, struct module *module)
+void process_add_module(struct process *process, struct module *module, uint32_t origin)
 {
     struct loaded_module *loaded = find_loaded(process, module->id);
     if (loaded) {
@@ -26,7 +26,7 @@ void process_add_module(struct process *process, struct module *module)
         return;
     }
     loaded = xcalloc(1, sizeof *loaded);
-    *loaded = (struct loaded_module){.id = module->id, .loads = 1, .module = module};
+    *loaded = (struct loaded_module){.id = module->id, .origin = origin, .loads = 1, .module = module};
     HASH_ADD(hh, process->modules, id, sizeof loaded->id, loaded);
     if (!module->counted)
         process->session->ending.out_of_scope += module->out_of_scope;
@@ -57,6 +57,12 @@ struct module *process_module(const struct process *process, uint32_t id)
 {
     struct loaded_module *loaded = find_loaded(process, id);
     return loaded ? loaded->module : NULL;
+}
+
+uint32_t process_module_origin(const struct process *process, uint32_t id)
+{
+    struct loaded_module *loaded = find_loaded(process, id);
+    return loaded ? loaded->origin : 0;
 }
 
 const char *process_text(const struct process *process, uint32_t id, struct pool *pool)

@@ -18,13 +18,16 @@ struct process {
     bool named_unchecked; /* the report has been told why some of its launches were unchecked */
 };
 
-/* Takes the caller's reference. A module is loaded as many times as it is added. */
-void process_add_module(struct process *process, struct module *module);
+/* Takes the caller's reference. A module is loaded as many times as it is added. `origin` is a text entry. */
+void process_add_module(struct process *process, struct module *module, uint32_t origin);
 void process_drop_module(struct process *process, uint32_t id);
 void process_drop_all_modules(struct process *process);
 
 /* NULL unless the process has that module loaded. */
 struct module *process_module(const struct process *process, uint32_t id);
+
+/* The text entry that names the file which a module came from, or 0. */
+uint32_t process_module_origin(const struct process *process, uint32_t id);
 
 /* A text entry of the journal, kept in `pool`, or NULL. */
 const char *process_text(const struct process *process, uint32_t id, struct pool *pool);

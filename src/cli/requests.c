@@ -75,6 +75,7 @@ static void name_unchecked(struct process *process, const struct gmc_request *re
         reason = module_unchecked_reason(module, request->unchecked.kernel);
     const struct report_unchecked unchecked = {
         .kernel = process_demangle(process, symbol, &pool),
+        .module = process_text(process, process_module_origin(process, request->unchecked.module), &pool),
         .reason = reason ? reason : "its code was loaded in a way that gmemcheck does not see",
         .accesses = kernel ? kernel->plan.unchecked : 0,
         .launches = 1,

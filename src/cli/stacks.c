@@ -104,17 +104,19 @@ struct finding_stack stacks_device(const struct process *process, struct module 
                                    struct pool *pool)
 {
     struct device_symbols *symbols = module ? module_symbols(module) : NULL;
+    const char *origin = process_text(process, process_module_origin(process, fault->module), pool);
     source_frames places = {0};
     frame_list frames = {0};
     if (symbols)
         (void)device_symbols_backtrace(symbols, fault, &places);
     ARRAY_EACH (place, places) {
         struct finding_frame *frame = ARRAY_PUSH(frames, convert(process, place, pool));
+        frame->module = origin;
         if (place->ptx)
             frame->source = pool_keep(pool, module_ptx_line(module, place->line));
     }
     if (!frames.count)
-        ARRAY_PUSH(frames, {.offset = fault->offset});
+        ARRAY_PUSH(frames, {.module = origin, .offset = fault->offset});
     source_frames_deinit(&places);
     return keep_frames(&frames, pool);
 }

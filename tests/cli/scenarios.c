@@ -105,6 +105,14 @@ static void step_unknown(void)
     draft.address = strcmp(value, "host") == 0 ? (uintptr_t)host_memory : BLOCK_START + (1 << 21);
 }
 
+static void step_heap_exhausted(void)
+{
+    draft.flags = GMC_FAULT_HEAP_EXHAUSTED;
+    draft.block = (struct gmc_block){0};
+    draft.address = draft.lowest = draft.highest = draft.origin.start = draft.origin.size = 0;
+    speaker.journal->counters.heap_size = number();
+}
+
 static void step_verdict(void)
 {
     tell(&(struct gmc_request){
@@ -225,6 +233,7 @@ static void step_scramble_journal(void)
     STEP("module", draft.module = number())                                                                           \
     STEP("block-kind", draft.block.kind = number())                                                                   \
     STEP("unknown", step_unknown())                                                                                   \
+    STEP("heap-exhausted", step_heap_exhausted())                                                                     \
     STEP("record", fault = speaker_record(&speaker, &draft))                                                          \
     STEP("total", (fault->total = number(), fault->last_launch = 9))                                                  \
     STEP("lost", speaker.log->lost = 1)                                                                               \

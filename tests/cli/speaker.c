@@ -121,12 +121,13 @@ void speaker_flush(const struct speaker *speaker)
     speaker_ask(speaker, &(struct gmc_request){.kind = GMC_REQUEST_FLUSH}, -1);
 }
 
-struct loaded speaker_load(const struct speaker *speaker, const char *path, uint32_t sm, uint32_t source)
+struct loaded speaker_load(struct speaker *speaker, const char *path, uint32_t sm, uint32_t source)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     struct stat info;
     require(fstat(fd, &info) == 0, path);
-    speaker_send(speaker, &(struct gmc_request){GMC_REQUEST_IMAGE, .image = {info.st_size, sm, source}}, fd);
+    uint32_t origin = source ? 0 : speaker_text(speaker, path);
+    speaker_send(speaker, &(struct gmc_request){GMC_REQUEST_IMAGE, .image = {info.st_size, sm, source, origin}}, fd);
     close(fd);
     struct loaded loaded = {.fds = {-1, -1}};
     struct gmc_reply reply = receive(speaker, GMC_REQUEST_IMAGE, loaded.fds);

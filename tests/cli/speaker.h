@@ -34,7 +34,7 @@ void speaker_greet(struct speaker *speaker);
 void speaker_open_log(struct speaker *speaker, uint32_t sm);
 void speaker_flush(const struct speaker *speaker);
 
-struct loaded speaker_load(const struct speaker *speaker, const char *path, uint32_t sm, uint32_t source);
+struct loaded speaker_load(struct speaker *speaker, const char *path, uint32_t sm, uint32_t source);
 const struct gmc_kernel_info *loaded_kernel(const struct loaded *loaded, const char *name);
 
 /* Journal entries. The stack is the caller's, one frame deep, with one Python frame if `script` is not NULL. */

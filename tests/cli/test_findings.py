@@ -40,6 +40,15 @@ class Faults(CommandTest):
         self.assertIn("device heap", self.check(1, *program))
         self.check(0, "--check-device-heap=no", *program)
 
+    def test_exhausted_heap_gives_its_size(self):
+        self.assertIn("heap of 8,388,608 bytes", self.check(1, *scenario("start", "heap-exhausted=8388608", "record")))
+
+    def test_device_code_is_known_by_the_file_that_it_came_from(self):
+        for library, status in ("kernels.cubin", 0), ("other", 1):
+            self.check(
+                status, "--suppressions", self.script("rules", f"* library={library}"), *scenario("start", "record")
+            )
+
     def test_flush_prints_before_the_program_goes_on(self):
         output = self.check(1, *scenario("start", "say=before", "record", "flush", "say=after"))
         self.assertRegex(output, f"(?s)before\n.*{FAULT}.*after\n")

@@ -50,9 +50,12 @@ loader_image(loaders.ptx -ptx -arch=compute_90)
 loader_image(loaders.fatbin -fatbin -Xfatbin=-compress-all ${old} -gencode=arch=compute_90,code=sm_90)
 loader_image(loaders.old.fatbin -fatbin ${old} -gencode=arch=compute_75,code=compute_75)
 
+add_subdirectory(frameworks)
+
 # The programs take a minute to build, so only a machine that can run them does so.
 set(suite ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/suite.py --gmemcheck ${GMEMCHECK_BIN_DIR}/gmemcheck
     --binaries ${bin} --audit --build ${PROJECT_BINARY_DIR})
 add_test(NAME gpu_cases COMMAND ${suite})
 add_test(NAME gpu_frameworks COMMAND ${suite} --frameworks)
 set_tests_properties(gpu_cases gpu_frameworks PROPERTIES LABELS gpu SKIP_RETURN_CODE 77 RUN_SERIAL ON)
+add_test(NAME gpu_suite_itself COMMAND ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/test_suite.py)

@@ -49,7 +49,7 @@ class Writer:
             at = f"{base} + {distance}"
             guard = f"if ({self.condition(scope)}) " * (self.random.random() < 0.3)
             forms = {"marks": f"marks[{at}] = {at} + 1;", "counts": f"add(counts + ({at}), 1 + hash % 7);"}
-            lines.append(guard + forms.get(array, f"hash = hash * 31 + unsigned({array}[{at}]);"))
+            lines.append(guard + forms.get(array, f"hash = hash * 31 + folded({array}[{at}]);"))
         return lines
 
     def loop(self, scope: list[str], depth: int) -> list[str]:

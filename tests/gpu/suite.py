@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import argparse
+import importlib.util
 import itertools
 import math
 import os
@@ -43,16 +44,26 @@ def cuda_programs(binaries: Path, wanted: str) -> Iterator[Program]:
         yield Program(name, [str(binaries / name)], BUILDS[name], [case for case in cases if case.name in built], 10)
 
 
+def missing_packages(script: Path) -> list[str]:
+    imported = re.findall(r"^(?:import|from) (\w+)", script.read_text(), re.MULTILINE)
+    foreign = {name for name in imported if not script.with_name(f"{name}.py").exists()}
+    return sorted(name for name in foreign if importlib.util.find_spec(name) is None)
+
+
 def framework_programs(binaries: Path, wanted: str) -> Iterator[Program]:
     for path in sorted(HERE.glob("frameworks/test_*")):
         name = path.stem.removeprefix("test_")
         if not re.search(wanted, name):
             continue
-        command = [sys.executable, str(path)] if path.suffix == ".py" else [str(binaries / "offload" / name)]
-        if Path(command[0]).exists():
-            yield Program(name, command, USUAL, read_cases(path), 120)
+        if path.suffix == ".py":
+            command, missing = [sys.executable, str(path)], missing_packages(path)
         else:
-            print(f"SKIP {name}: not built, for want of gcc's nvptx offload compiler")
+            program = binaries / "offload" / name
+            command, missing = [str(program)], [] if program.exists() else ["gfortran with nvptx offloading"]
+        if missing:
+            print(f"SKIP {name}: it needs {', '.join(missing)}")
+        else:
+            yield Program(name, command, USUAL, read_cases(path), 120)
 
 
 def needs_own_process(case: Case, variant: str) -> bool:
@@ -170,7 +181,8 @@ def main() -> int:
         program.timeout = args.timeout or program.timeout
     jobs = [job for program in programs for job in plan(program, args)]
     if not jobs:
-        raise SystemExit("no case matches")
+        print("no case to run")
+        return 1 if programs else processes.SKIPPED
     if args.logs:
         args.logs.mkdir(parents=True, exist_ok=True)
 

@@ -55,6 +55,11 @@ static void add(ModelPointer<unsigned> counter, unsigned value)
     counter[0] += value;
 }
 
+static __host__ __device__ unsigned folded(uint64_t value)
+{
+    return value + (value >> 32);
+}
+
 static __host__ __device__ int least(int a, int b)
 {
     return a < b ? a : b;
@@ -66,6 +71,7 @@ static __device__ __forceinline__ Arrays<DevicePointer> prepared(Arrays<DevicePo
 {
     arrays.loaded = *holder;
     arrays.tile = dynamic_shared<unsigned>() + unknown_zero();
+#pragma unroll 1
     for (int i = threadIdx.x; i < tile_size; i += THREADS)
         arrays.tile[i] = i + 1;
     __syncthreads();

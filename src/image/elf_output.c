@@ -6,7 +6,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-enum { TABLE_ALIGNMENT = 8 };
+enum { TABLE_ALIGNMENT = 8, MAX_FILE_ALIGNMENT = 4096 };
 
 void *buffer_append(byte_buffer *buffer, const void *bytes, size_t size)
 {
@@ -67,7 +67,7 @@ static int compare_file_order(const void *left, const void *right, void *input)
 /* The section's alignment, as far as the input honoured it in the file. */
 static uint64_t file_alignment(const Elf64_Shdr *header)
 {
-    uint64_t bits = header->sh_offset | (header->sh_addralign ? header->sh_addralign : 1) | 1 << 20;
+    uint64_t bits = header->sh_offset | (header->sh_addralign ? header->sh_addralign : 1) | MAX_FILE_ALIGNMENT;
     return bits & -bits;
 }
 

@@ -4,7 +4,6 @@
 static const char *const NAMES[CUBIN_DWARF_SECTIONS] = {"", ".debug_info", ".debug_abbrev", ".debug_str",
                                                         ".debug_ranges"};
 
-// NOLINTBEGIN(readability-non-const-parameter): libdwarf sets these signatures
 static int get_section_info(void *object, Dwarf_Half index, Dwarf_Obj_Access_Section *ret, int *error)
 {
     (void)error;
@@ -20,7 +19,6 @@ static int load_section(void *object, Dwarf_Half index, Dwarf_Small **ret, int *
     *ret = sections[index].bytes;
     return DW_DLV_OK;
 }
-// NOLINTEND(readability-non-const-parameter)
 
 static Dwarf_Endianness get_byte_order(void *object)
 {

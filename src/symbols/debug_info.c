@@ -20,7 +20,6 @@ static void add_scopes(const struct debug_info *info, struct debug_unit *unit, D
     free(ranges.items);
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): bounded by MAX_NESTING
 static void index_children(const struct debug_info *info, struct debug_unit *unit, Dwarf_Die parent, Dwarf_Off function,
                            unsigned depth)
 {

@@ -5,7 +5,7 @@
 
 #include "base/memory.h"
 
-// NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): its header is for C++ only
+/* Its header is for C++ only. */
 char *__cxa_demangle(const char *mangled, char *buffer, size_t *length, int *status);
 
 static bool starts_with(const char *text, const char *prefix)

@@ -13,3 +13,8 @@ set(consumers Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/test_consumers.py
 add_test(NAME report_consumers COMMAND ${consumers} Formats)
 add_test(NAME report_schema COMMAND ${consumers} Schema)
 set_tests_properties(report_schema PROPERTIES SKIP_RETURN_CODE 77)
+
+set(here ${CMAKE_CURRENT_SOURCE_DIR})
+fuzz_target(saved_run SOURCES fuzz_saved_run.c LIBRARIES gmc_report SEEDS ${here}/saved_run_v1.json RUNS 2000)
+fuzz_target(suppressions SOURCES fuzz_suppressions.c samples.c LIBRARIES gmc_report
+            SEEDS ${here}/seed_rules.txt ${here}/seed_rules.xml)

@@ -165,7 +165,8 @@ static void writer_put(struct file_writer *writer, uint64_t offset, const void *
     writer->queued = offset + size;
 }
 
-static void write_file(struct elf_output *output, struct file_writer *writer)
+/* Returns 0 or an errno. */
+static int write_file(struct elf_output *output, int fd, size_t *ret_size)
 {
     const struct cubin_elf *input = output->input;
     size_t count = input->section_count;
@@ -182,28 +183,30 @@ static void write_file(struct elf_output *output, struct file_writer *writer)
     for (size_t i = 0; i < input->segment_count; i++)
         segments[i] = place_segment(output, input->segments[i], header.e_phoff);
 
-    writer_put(writer, 0, &header, sizeof header);
+    struct file_writer writer = {.fd = fd};
+    writer_put(&writer, 0, &header, sizeof header);
     for (size_t i = 0; i + 1 < count; i++) {
         const struct output_section *section = &output->sections[order[i]];
-        writer_put(writer, section->header.sh_offset, section->bytes, section->filled);
+        writer_put(&writer, section->header.sh_offset, section->bytes, section->filled);
     }
     for (size_t i = 0; i < count; i++)
-        writer_put(writer, header.e_shoff + i * sizeof(Elf64_Shdr), &output->sections[i].header, sizeof(Elf64_Shdr));
-    writer_put(writer, header.e_phoff, segments, input->segment_count * sizeof *segments);
-    writer_flush(writer);
+        writer_put(&writer, header.e_shoff + i * sizeof(Elf64_Shdr), &output->sections[i].header, sizeof(Elf64_Shdr));
+    writer_put(&writer, header.e_phoff, segments, input->segment_count * sizeof *segments);
+    writer_flush(&writer);
+    *ret_size = writer.written;
+    return writer.error;
 }
 
 struct error *elf_output_write(struct elf_output *output, int *ret_fd, size_t *ret_size)
 {
-    struct file_writer writer = {.fd = memfd_create("gmemcheck-cubin", MFD_CLOEXEC)};
-    if (writer.fd < 0)
+    int fd = memfd_create("gmemcheck-cubin", MFD_CLOEXEC);
+    if (fd < 0)
         return error_create("cannot create a memory file for the rewritten cubin: %s", strerror(errno));
-    write_file(output, &writer);
-    if (writer.error) {
-        close(writer.fd);
-        return error_create("cannot write the rewritten cubin: %s", strerror(writer.error));
+    int failure = write_file(output, fd, ret_size);
+    if (failure) {
+        close(fd);
+        return error_create("cannot write the rewritten cubin: %s", strerror(failure));
     }
-    *ret_fd = writer.fd;
-    *ret_size = writer.written;
+    *ret_fd = fd;
     return NULL;
 }

@@ -109,11 +109,11 @@ static bool can_run(const struct fatbin_entry *entry, unsigned sm)
 /* Higher is better, and 0 is of no use. */
 static uint64_t rank(const struct fatbin_entry *entry, unsigned sm, bool force_ptx)
 {
-    static const uint64_t by_kind[] = {[IMAGE_CUBIN] = 3, [IMAGE_PTX] = 2, [IMAGE_LTO] = 1};
     enum image_kind kind = entry->extent.kind;
     if (kind == IMAGE_UNKNOWN || (force_ptx && kind == IMAGE_CUBIN) || !can_run(entry, sm))
         return 0;
-    return by_kind[kind] << 40 | (uint64_t)entry->sm << 2 | entry->arch_specific << 1 | entry->family_specific;
+    uint64_t by_kind = kind == IMAGE_CUBIN ? 3 : kind == IMAGE_PTX ? 2 : 1;
+    return by_kind << 40 | (uint64_t)entry->sm << 2 | entry->arch_specific << 1 | entry->family_specific;
 }
 
 enum image_status fatbin_choose(struct cursor entries, unsigned sm, bool force_ptx, struct fatbin_entry *ret)

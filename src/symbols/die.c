@@ -62,7 +62,7 @@ bool die_number(Dwarf_Die die, Dwarf_Half name, uint64_t *ret)
     if (!attribute || dwarf_whatform(attribute, &form, NULL) != DW_DLV_OK)
         return false;
     int status;
-    if (form == DW_FORM_sec_offset || form == DW_FORM_rnglistx)
+    if (form == DW_FORM_sec_offset)
         status = dwarf_global_formref(attribute, &value, NULL);
     else if (form == DW_FORM_sdata || form == DW_FORM_implicit_const)
         status = dwarf_formsdata(attribute, (Dwarf_Signed *)&value, NULL);

@@ -4,6 +4,7 @@
 
 #include "symbols/debug_info.h"
 #include "symbols/host_elf.h"
+#include "symbols/line_program.h"
 
 struct known_place {
     uint64_t address;
@@ -57,46 +58,18 @@ static void object_destroy(struct host_object *object)
     free(object);
 }
 
-static void read_rows(Dwarf_Line_Context context, const struct line_unit *files, struct line_table *table)
-{
-    Dwarf_Line *rows;
-    Dwarf_Signed count;
-    if (dwarf_srclines_from_linecontext(context, &rows, &count, NULL) != DW_DLV_OK)
-        return;
-    for (Dwarf_Signed i = 0; i < count; i++) {
-        Dwarf_Addr address = 0;
-        Dwarf_Unsigned file = 0, line = 0;
-        Dwarf_Bool last = false;
-        dwarf_lineaddr(rows[i], &address, NULL);
-        dwarf_line_srcfileno(rows[i], &file, NULL);
-        dwarf_lineno(rows[i], &line, NULL);
-        dwarf_lineendsequence(rows[i], &last, NULL);
-        if (last)
-            line_table_end_sequence(table, address);
-        else
-            ARRAY_PUSH(table->rows, {.address = address, .file = line_unit_file(files, file), .line = line});
-    }
-    line_table_sort(table);
-}
-
 /* The file names stay with libdwarf until it is finished. */
-static void read_lines(Dwarf_Debug dwarf, const struct debug_unit *unit, struct line_table *table)
+static void read_lines(const struct host_object *object, const struct debug_unit *unit, struct line_table *table)
 {
     struct line_unit *files = ARRAY_PUSH(table->units, {.offset = unit->line_offset});
-    AUTO_DIE Dwarf_Die die = die_at(dwarf, unit->die);
-    Dwarf_Unsigned version;
-    Dwarf_Small table_count;
-    Dwarf_Line_Context context;
-    if (!die || dwarf_srclines_b(die, &version, &table_count, &context, NULL) != DW_DLV_OK)
-        return;
-    files->first_number = version < 5;
+    AUTO_DIE Dwarf_Die die = die_at(object->info.dwarf, unit->die);
     char **names;
     Dwarf_Signed count;
-    if (dwarf_srcfiles(die, &names, &count, NULL) == DW_DLV_OK)
-        for (; files->file_count < count; files->file_count++)
-            ARRAY_PUSH(table->files, {NULL, names[files->file_count]});
-    read_rows(context, files, table);
-    dwarf_srclines_dealloc_b(context);
+    if (!die || dwarf_srcfiles(die, &names, &count, NULL) != DW_DLV_OK)
+        return;
+    for (; files->file_count < count; files->file_count++)
+        ARRAY_PUSH(table->files, {NULL, names[files->file_count]});
+    line_program_decode_rows(host_elf_debug_lines(&object->elf), table);
 }
 
 static void object_locate(struct host_object *object, uint64_t address, source_frames *frames)
@@ -113,7 +86,7 @@ static void object_locate(struct host_object *object, uint64_t address, source_f
         return;
     struct line_table *lines = &object->lines[unit - object->info.units.items];
     if (!lines->units.count)
-        read_lines(object->info.dwarf, unit, lines);
+        read_lines(object, unit, lines);
     const struct line_row *row = line_table_find(lines, address);
     if (row) {
         frame->file = line_table_path(lines, row->file);

@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "image/cursor.h"
 #include "image/elf_sections.h"
 #include "symbols/search.h"
 
@@ -33,7 +32,10 @@ static void close_file(struct host_elf_file *file)
 
 static struct cursor section_contents(Elf *elf, const char *name)
 {
-    const Elf_Data *data = elf_rawdata(elf_find_section(elf, name), NULL);
+    Elf_Scn *section = elf_find_section(elf, name);
+    GElf_Shdr header;
+    bool packed = gelf_getshdr(section, &header) && header.sh_flags & SHF_COMPRESSED;
+    const Elf_Data *data = packed && elf_compress(section, 0, 0) < 0 ? NULL : elf_getdata(section, NULL);
     return data && data->d_buf ? cursor_over(data->d_buf, data->d_size) : cursor_over(NULL, 0);
 }
 
@@ -122,6 +124,11 @@ int host_elf_debug_fd(const struct host_elf *elf)
     if (elf->separate.elf)
         return elf->separate.fd;
     return elf_find_section(elf->main.elf, ".debug_info") ? elf->main.fd : -1;
+}
+
+struct cursor host_elf_debug_lines(const struct host_elf *elf)
+{
+    return section_contents(elf->separate.elf ? elf->separate.elf : elf->main.elf, ".debug_line");
 }
 
 const struct host_function *host_elf_function_at(const struct host_elf *elf, uint64_t address)

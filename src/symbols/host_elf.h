@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "base/memory.h"
+#include "image/cursor.h"
 
 struct host_elf_file {
     int fd;
@@ -28,5 +29,8 @@ void host_elf_deinit(struct host_elf *elf);
 
 /* The descriptor of the file with .debug_info, or -1. */
 int host_elf_debug_fd(const struct host_elf *elf);
+
+/* The .debug_line of that file, unpacked. */
+struct cursor host_elf_debug_lines(const struct host_elf *elf);
 
 const struct host_function *host_elf_function_at(const struct host_elf *elf, uint64_t address);

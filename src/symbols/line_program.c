@@ -7,6 +7,7 @@
 enum { LNE_NVIDIA_INLINED_CALL = 0x90, LNE_NVIDIA_SET_FUNCTION_NAME = 0x91, MAX_STRING_BASE_TRIES = 64 };
 
 struct program_header {
+    uint16_t version;
     uint8_t instruction_length, line_range, opcode_base;
     int8_t line_base;
     const uint8_t *operand_counts;
@@ -47,23 +48,23 @@ static void read_files(struct decoder *d, struct cursor *header)
         d->unit->file_count++;
     }
     free((void *)directories.items);
+    d->header.string_base = header->left >= 4 ? cursor_uint(header, 4) : 0;
 }
 
-static bool read_header(struct decoder *d, struct cursor *unit, size_t offset_size)
+/* Leaves `unit` at the program, and returns a cursor over the tables of directories and files. */
+static struct cursor read_header(struct program_header *ret, struct cursor *unit, size_t offset_size)
 {
-    uint64_t version = cursor_uint(unit, 2);
+    ret->version = cursor_uint(unit, 2);
+    cursor_take(unit, ret->version < 5 ? 0 : 2); /* sizes of an address and a segment */
     struct cursor header = cursor_take(unit, cursor_uint(unit, offset_size));
-    if (version < 2 || version > 4)
-        return false;
-    d->header.instruction_length = cursor_uint(&header, 1);
-    cursor_take(&header, version < 4 ? 1 : 2); /* operations per instruction, default_is_stmt */
-    d->header.line_base = (int8_t)cursor_uint(&header, 1);
-    d->header.line_range = cursor_uint(&header, 1);
-    d->header.opcode_base = cursor_uint(&header, 1);
-    d->header.operand_counts = cursor_take(&header, d->header.opcode_base - 1ULL).at;
-    read_files(d, &header);
-    d->header.string_base = header.left >= 4 ? cursor_uint(&header, 4) : 0;
-    return !header.failed && d->header.line_range;
+    ret->instruction_length = cursor_uint(&header, 1);
+    cursor_take(&header, ret->version < 4 ? 1 : 2); /* operations per instruction, default_is_stmt */
+    ret->line_base = (int8_t)cursor_uint(&header, 1);
+    ret->line_range = cursor_uint(&header, 1);
+    ret->opcode_base = cursor_uint(&header, 1);
+    ret->operand_counts = cursor_take(&header, ret->opcode_base - 1ULL).at;
+    header.failed |= ret->version < 2 || ret->version > 5 || !ret->line_range;
+    return header;
 }
 
 static void add_row(struct decoder *d)
@@ -209,11 +210,27 @@ void line_program_decode(struct cursor section, struct cursor strings, struct li
         d.unit = ARRAY_PUSH(ret->units, {size - section.left, ret->files.count, 0, 1});
         size_t offset_size;
         struct cursor unit = dwarf_unit_take(&section, &offset_size);
-        if (read_header(&d, &unit, offset_size)) {
-            run_program(&d, unit);
-            resolve_names(&d);
-        }
+        struct cursor tables = read_header(&d.header, &unit, offset_size);
+        if (tables.failed || d.header.version == 5) /* whose tables have another form */
+            continue;
+        read_files(&d, &tables);
+        run_program(&d, unit);
+        resolve_names(&d);
     }
     free(d.names.items);
     line_table_sort(ret);
+}
+
+void line_program_decode_rows(struct cursor section, struct line_table *table)
+{
+    struct decoder d = {.table = table, .unit = table->units.items};
+    cursor_take(&section, d.unit->offset);
+    size_t offset_size;
+    struct cursor unit = dwarf_unit_take(&section, &offset_size);
+    if (read_header(&d.header, &unit, offset_size).failed)
+        return;
+    d.unit->first_number = d.header.version < 5;
+    run_program(&d, unit);
+    free(d.names.items);
+    line_table_sort(table);
 }

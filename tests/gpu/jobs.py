@@ -118,7 +118,7 @@ class Job:
         for finding in findings:
             owner = next((case.name for case in cases if finding.belongs_to(case)), cases[0].name)
             self.problems.append((owner, f"unexpected {finding}"))
-        for each in report["unchecked"]:
+        for each in [] if "--allow-unchecked" in cases[0].options else report["unchecked"]:
             self.problems.append((PROCESS, f"unchecked: {each.get('reason')}: {each.get('kernel', '')[:80]}"))
         self.problems += [(PROCESS, note["text"]) for note in report["notes"] if note["kind"] not in ("info", "note")]
         status = int(any(record["status"] == "error" for record in records))

@@ -13,7 +13,7 @@ MARKER = re.compile(r"(?://|#|!) (FAULT|SAYS|CALLER|LAUNCHED|ALLOCATED|FREED)\b 
 INSIDE_A_CASE = re.compile(r"\s|$|\{|#(if|else|endif|pragma)")
 POSITIONAL = ("kind", "space", "access", "size")
 NAMED = ("count", "total", "span", "thread", "block", "offset", "bytes", "name", "argument", "reports", "line")
-TAGS = {"alone", "fatal", "every_build", "native_bad", "slow", "differential"}
+TAGS = {"alone", "fatal", "every_build", "native_bad", "slow", "traced", "differential"}
 
 
 @dataclass

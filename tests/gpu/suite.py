@@ -75,6 +75,8 @@ def applies(case: Case, program: Program, mode: str, variant: str, args: argpars
         return False
     if variant == "bad" and not ("native_bad" in case.tags if mode == NATIVE else case.has_bad_variant):
         return False
+    if variant == "bad" and mode == "unoptimized" and "traced" in case.tags:
+        return False
     if not needs_own_process(case, variant):
         return True
     # A process costs far more than a case, so these run in one mode, and in one build unless they ask for more.

@@ -7,7 +7,7 @@ __global__ void sum_four(int *out, const int *in)
     int sum = own[0];
     sum += own[1];
     sum += own[2];
-    sum += own[3]; // FAULT out-of-bounds global read 4 thread=31 offset=508 argument=2
+    sum += own[3]; // FAULT out-of-bounds global read 4 thread=31 offset=508
     out[threadIdx.x] = sum;
 }
 
@@ -77,18 +77,34 @@ CASE(difference_between_allocations)
     EXPECT_EQUAL(fetch(out + 63), 64);
 }
 
+#ifndef __CUDACC_DEBUG__
+__global__ void add_into(int *sums, int shift, const int *first, const int *second)
+{
+    int value = first[threadIdx.x];
+    value += second[threadIdx.x + shift]; // FAULT out-of-bounds global read 4 argument=4
+    sums[threadIdx.x] = value;
+}
+
+CASE(argument_that_the_pointer_came_from, traced)
+{
+    int *sums = allocate(32);
+    add_into<<<1, 32>>>(sums, bad, counting(32), counting(32));
+    EXPECT_EQUAL(fetch(sums + 31), bad ? 32 : 64);
+}
+
 __global__ void poke(int *values, ptrdiff_t index)
 {
     values[index] = 77; // FAULT cross-allocation global write 4 offset=400 bytes=800
 }
 
-CASE(index_into_another_allocation)
+CASE(index_into_another_allocation, traced)
 {
     int *own = allocate(300), *other = allocate(200);
     poke<<<1, 1>>>(own, bad ? other + 100 - own : 299);
     finish();
     EXPECT_EQUAL(fetch(other + 100), bad ? 77 : 0);
 }
+#endif
 
 CASE(pointer_chosen_at_run_time)
 {

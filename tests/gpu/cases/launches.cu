@@ -220,6 +220,57 @@ CASE(graph_that_meets_a_later_allocation)
     EXPECT(bad || fetch(later + 49) == 1);
 }
 
+#if CUDART_VERSION >= 12040
+__global__ void step_while_below(cudaGraphConditionalHandle again, int *steps, int *values, int limit)
+{
+    int step = (*steps)++;
+    values[step] = 1; // FAULT out-of-bounds global write 4 total=1 offset=20
+    cudaGraphSetConditional(again, step + 1 < limit);
+}
+
+CASE(graph_with_a_loop)
+{
+    int *steps = allocate(1), *values = allocate(5), limit = 5 + bad;
+    Graph graph;
+    cudaGraphNode_t loop, node;
+    cudaGraphNodeParams parameters = {};
+    parameters.type = cudaGraphNodeTypeConditional;
+    CHECK(cudaGraphCreate(&graph.graph, 0));
+    CHECK(cudaGraphConditionalHandleCreate(&parameters.conditional.handle, graph.graph, 1, cudaGraphCondAssignDefault));
+    parameters.conditional.type = cudaGraphCondTypeWhile;
+    parameters.conditional.size = 1;
+#if CUDART_VERSION >= 13000
+    CHECK(cudaGraphAddNode(&loop, graph.graph, nullptr, nullptr, 0, &parameters));
+#else
+    CHECK(cudaGraphAddNode(&loop, graph.graph, nullptr, 0, &parameters));
+#endif
+    void *arguments[] = {&parameters.conditional.handle, &steps, &values, &limit};
+    cudaKernelNodeParams body = {(void *)step_while_below, 1, 1, 0, arguments, nullptr};
+    CHECK(cudaGraphAddKernelNode(&node, parameters.conditional.phGraph_out[0], nullptr, 0, &body));
+    graph.launch();
+    EXPECT_EQUAL(fetch(steps), limit);
+}
+#endif
+
+STORE_KERNEL(store_when_selected) // FAULT out-of-bounds global write 4 total=2 offset=8
+
+// The launches that are left out write into padding, which harms nothing.
+CASE(launch_skip_and_count, "--launch-skip 1 --launch-count 2")
+{
+    int *values = allocate(1);
+    for (int launch = 1; launch <= 4; launch++)
+        store_when_selected<<<1, 1>>>(values, bad * launch);
+    EXPECT_EQUAL(fetch(values), bad ? 0 : STORED);
+}
+
+STORE_KERNEL(store_and_stop) // FAULT out-of-bounds global write 4
+
+CASE(destroy_the_context_on_a_fault, "--destroy-on-device-error context")
+{
+    store_and_stop<<<1, 1>>>(allocate(1), bad);
+    EXPECT_EQUAL(cudaDeviceSynchronize() != cudaSuccess, bad);
+}
+
 __global__ void rotate(int *values, int shift)
 {
     cooperative_groups::grid_group grid = cooperative_groups::this_grid();
@@ -274,7 +325,7 @@ __global__ void parent(int *values, int shift)
     child<<<1, 32>>>(values, shift);
 }
 
-CASE(dynamic_parallelism, fatal)
+CASE(dynamic_parallelism, fatal, every_build)
 {
     int *values = allocate(32);
     parent<<<1, 1>>>(values, bad);

@@ -3,6 +3,7 @@
 
 #include <cuda.h>
 #include <nvtx3/nvToolsExtMem.h>
+#include <unistd.h>
 
 STORE_KERNEL(store_odd_sizes) // FAULT out-of-bounds global write 4 total=8
 
@@ -186,7 +187,18 @@ CASE(freed_while_its_kernel_is_queued)
     EXPECT_EQUAL(fetch(out), STORED);
 }
 
-// Two physical chunks in a row, in a reservation with room for three.
+static CUmemGenericAllocationHandle exported_and_imported(CUmemGenericAllocationHandle handle)
+{
+    int file;
+    CHECK(cuMemExportToShareableHandle(&file, handle, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0));
+    CHECK(cuMemRelease(handle));
+    CHECK(cuMemImportFromShareableHandle(&handle, (void *)(intptr_t)file, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR));
+    close(file);
+    return handle;
+}
+
+// Two physical chunks in a row, in a reservation with room for three. The second comes through a file descriptor, as
+// if from another process.
 struct Mapping {
     CUdeviceptr base;
     size_t chunk;
@@ -197,11 +209,14 @@ struct Mapping {
         CUmemAllocationProp properties = {};
         properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
         properties.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
+        properties.requestedHandleTypes = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
         CHECK(cuMemGetAllocationGranularity(&chunk, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM));
         CHECK(cuMemAddressReserve(&base, 3 * chunk, 0, 0, 0));
         for (int i = 0; i < 2; i++) {
             CUmemGenericAllocationHandle handle;
             CHECK(cuMemCreate(&handle, chunk, &properties, 0));
+            if (i == 1)
+                handle = exported_and_imported(handle);
             CHECK(cuMemMap(base + i * chunk, chunk, 0, handle, 0));
             CHECK(cuMemRelease(handle));
         }

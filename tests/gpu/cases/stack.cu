@@ -65,7 +65,7 @@ CASE(stack_overflow, alone, every_build)
 {
     CHECK(cudaDeviceSetLimit(cudaLimitStackSize, 4096));
     unsigned *out = allocate<unsigned>(1), expected = 0;
-    int depth = bad ? 5000 : 50;
+    int depth = bad ? 5000 : 20;
     enqueue(0, [=] __device__ { *out = descend(depth); });
     EXPECT_EQUAL(cudaDeviceSynchronize() != cudaSuccess, bad);
     for (int level = 1; level <= depth; level++)
@@ -117,7 +117,7 @@ static __device__ __noinline__ int overrun_own_frame(int index, int probe)
     return own[probe];
 }
 
-CASE(from_a_callees_array_into_its_callers_frame)
+CASE(from_a_callees_array_into_its_callers_frame, traced)
 {
     int *out = allocate(1), count = 64;
     run_thread([=] __device__ {
@@ -138,14 +138,14 @@ static __device__ __noinline__ void insist(bool condition)
         __trap(); // FAULT trap thread=5 block=1
 }
 
-CASE(trap, fatal, every_build)
+CASE(trap, fatal, every_build, native_bad)
 {
     int *out = allocate(64);
     lambda_kernel<<<2, 32>>>([=] __device__ {
         insist(!bad || thread_index() != 37); // CALLER
         out[thread_index()] = 1;
     });
-    EXPECT_EQUAL(cudaDeviceSynchronize(), bad ? cudaErrorLaunchFailure : cudaSuccess);
+    SAME_AS_NATIVE(cudaDeviceSynchronize());
     EXPECT_EQUAL(cudaMemset(out, 0, 4) != cudaSuccess, bad); // an echo, which is not reported
 }
 

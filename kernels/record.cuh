@@ -130,6 +130,7 @@ DEVICE void describe(const call &c, const place &at, const verdict &v, gmc_fault
         fault->origin.start = bank0<uint64_t>(origin);
         fault->origin.size = bank0<uint64_t>(origin + 8);
     }
+    fault->registers[1] = stack_pointer(c);
     describe_block(fault, v);
     if (at.has_callers)
         describe_stack(c, at, fault);

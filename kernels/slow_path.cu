@@ -129,7 +129,9 @@ DEVICE verdict judge_event(const call &c, int32_t offset)
 {
     if (c.what.shape == GMC_SHAPE_GROW_STACK) {
         uint32_t wanted = bank0<uint32_t>(BANK_STACK_TOP) - stack_pointer(c) - offset;
-        return outside(GMC_FAULT_STACK_OVERFLOW, GMC_SPACE_LOCAL, wanted, -offset, 0, LAUNCH(c, stack_size));
+        bool overflows = operand(c, GMC_OPERAND_LIMIT) + GMC_STACK_RESERVE - offset > stack_pointer(c);
+        return outside(overflows ? GMC_FAULT_STACK_OVERFLOW : GMC_FAULT_NONE, GMC_SPACE_LOCAL, wanted, -offset, 0,
+                       LAUNCH(c, stack_size));
     }
     if (c.what.shape == GMC_SHAPE_ALLOCATED) {
         heap_add(c, load_local_pair(FRAME_AT(c, registers[4])), load_local_pair(stack_pointer(c)));

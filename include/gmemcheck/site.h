@@ -24,7 +24,7 @@ enum {
     GMC_SITE_MAX_INSNS = 1 << 20,
     GMC_SITE_SAVED_REGISTERS = 22, /* all that the slow path may change */
     /* Indices in gmc_frame.operands. */
-    GMC_OPERAND_LIMIT = 0, /* the size of a constant bank */
+    GMC_OPERAND_LIMIT = 0, /* the size of a constant bank, or the stack's lowest address */
     GMC_OPERAND_BARRIER = 1,
     GMC_OPERAND_COORDINATES = 2,
     /* `detail` of a plain access. */

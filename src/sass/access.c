@@ -67,8 +67,9 @@ static struct sass_access *add_wide(struct sass_accesses *all, sass_word word, c
     bool has_uniform = sass_get(word, SASS_HAS_UNIFORM);
     access->offset = (int32_t)sass_get_signed(word, SASS_OFFSET);
     access->base = reg(word, SASS_SRC_A, !has_uniform || sass_get(word, *layout->wide_base) ? 2 : 1);
-    if (has_uniform && !sass_get(word, *layout->descriptor))
-        access->uniform = uniform(word, *layout->uniform, 2);
+    if (has_uniform)
+        *(sass_get(word, *layout->descriptor) ? &all->descriptor : &access->uniform) =
+            uniform(word, *layout->uniform, 2);
     all->unsupported |= !sass_get(word, SASS_ADDRESS_64) || !size;
     return access;
 }
@@ -165,7 +166,9 @@ static void decode_async_copy(sass_word word, struct sass_accesses *all)
     source->condition = sass_get(word, SASS_PRED_SRC);
     if (sass_get(word, SASS_COPY_ZERO_FILL))
         source->shape = GMC_SHAPE_ZERO_FILL;
-    if (!offsets_target && !sass_get(word, SASS_DESCRIPTOR))
+    if (sass_get(word, SASS_DESCRIPTOR))
+        all->descriptor = uniform_at((sass_get(word, SASS_SRC_64) & SASS_URZ) + offsets_target, 2);
+    else if (!offsets_target)
         source->uniform = uniform(word, SASS_SRC_64, 2);
 
     struct sass_access *target = add(all, GMC_SPACE_SHARED, GMC_ACCESS_WRITE, plain_size(word));

@@ -23,7 +23,7 @@ struct sass_accesses {
     unsigned count;
     bool unsupported; /* an address form that compilers do not use */
     struct sass_access items[3];
-    struct sass_span result, data[2];
+    struct sass_span result, data[2], descriptor;
 };
 
 /* For an instruction with `memory` set. A load from a constant bank at a fixed offset has a result and no access. */

@@ -7,6 +7,7 @@ static const struct sass_arch ARCHS[] = {
      .param_base = 0x210,
      .stack_top = 0x28,
      .local_window = 0x20,
+     .params_address = 0x198,
      .reserved_shared = 0x400,
      .warps_per_quarter = 16},
 };

@@ -5,6 +5,7 @@
 
 enum {
     LONG_AGO = -64,
+    ALIAS = 1 << 30,      /* marks a label that holds another */
     BRANCH_STALL = 5,     /* ptxas never gives a branch less */
     BARRIER_LATENCY = 2,  /* from setting a scoreboard to waiting on it */
     BLOCK_ALIGNMENT = 8,  /* sections are multiples of 128 bytes */
@@ -39,6 +40,11 @@ void sass_bind_at(struct sass_assembler *as, sass_label label, uint32_t offset)
     as->labels.items[label] = offset / SASS_WORD_BYTES;
 }
 
+void sass_alias(struct sass_assembler *as, sass_label label, sass_label target)
+{
+    as->labels.items[label] = ALIAS | target;
+}
+
 void sass_aim(struct sass_assembler *as, sass_label label)
 {
     ARRAY_PUSH(as->fixups, {as->words.count - 1, label});
@@ -59,6 +65,12 @@ static sass_word nop(unsigned stall)
     sass_set(&word, SASS_FORM, SASS_B_IMMEDIATE);
     sass_set(&word, SASS_GUARD, SASS_PT);
     return scheduled(word, stall);
+}
+
+void sass_pad(struct sass_assembler *as, uint32_t offset)
+{
+    while (sass_here(as) < offset)
+        ARRAY_PUSH(as->words, nop(0));
 }
 
 static void end_reuse(struct sass_assembler *as)
@@ -224,12 +236,14 @@ void sass_settle(struct sass_assembler *as)
 sass_word *sass_assembler_finish(struct sass_assembler *as, uint32_t *count)
 {
     ARRAY_EACH (fixup, as->fixups) {
-        assert(as->labels.items[fixup->label] != UINT32_MAX);
+        uint32_t target = as->labels.items[fixup->label];
+        if (target & ALIAS && target != UINT32_MAX)
+            target = as->labels.items[target & ~ALIAS];
+        assert(target < ALIAS);
         sass_retarget(&as->words.items[fixup->at], (int64_t)fixup->at * SASS_WORD_BYTES,
-                      (int64_t)as->labels.items[fixup->label] * SASS_WORD_BYTES);
+                      (int64_t)target * SASS_WORD_BYTES);
     }
-    for (size_t end = ROUND_UP(as->words.count + PREFETCH_PADDING, BLOCK_ALIGNMENT); as->words.count < end;)
-        ARRAY_PUSH(as->words, nop(0));
+    sass_pad(as, ROUND_UP(as->words.count + PREFETCH_PADDING, BLOCK_ALIGNMENT) * SASS_WORD_BYTES);
     *count = as->words.count;
     return TAKE(as->words.items);
 }

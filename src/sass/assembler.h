@@ -44,6 +44,12 @@ sass_label sass_new_label(struct sass_assembler *as);
 void sass_bind(struct sass_assembler *as, sass_label label, bool joins);
 void sass_bind_at(struct sass_assembler *as, sass_label label, uint32_t offset);
 
+/* Makes `label` another name for `target`, which must not be one itself. */
+void sass_alias(struct sass_assembler *as, sass_label label, sass_label target);
+
+/* Appends NOPs up to a byte offset. */
+void sass_pad(struct sass_assembler *as, uint32_t offset);
+
 /* Makes the last instruction name a label. */
 void sass_aim(struct sass_assembler *as, sass_label label);
 

@@ -143,6 +143,7 @@ static void add_memory_operands(struct sass_insn *insn)
     }
     add_read(insn, all.data[0].first, all.data[0].count);
     add_read(insn, all.data[1].first, all.data[1].count);
+    add_read(insn, all.descriptor.first, all.descriptor.count);
     add_write(insn, all.result.first, all.result.count);
     if (insn->opcode == SASS_SYNCS && sass_get(insn->word, SASS_FORM) != SASS_B_IMMEDIATE)
         add_write(insn, SASS_P(sass_get(insn->word, SASS_PRED_DST)), 1);

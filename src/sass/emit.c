@@ -121,6 +121,14 @@ void emit_shift_add(struct sass_assembler *as, unsigned dst, unsigned pair, unsi
     sass_emit(as, word);
 }
 
+void emit_sign_extend(struct sass_assembler *as, unsigned dst, unsigned a, unsigned bits)
+{
+    sass_word word = arithmetic(SASS_SGXT, a, sass_imm(bits), false);
+    sass_set(&word, SASS_DST, dst);
+    sass_set(&word, SASS_SIGNED, 1);
+    sass_emit(as, word);
+}
+
 static sass_word logic(unsigned dst, unsigned table, unsigned a, struct sass_operand b, unsigned c)
 {
     sass_word word = three_sources(SASS_LOP3, dst, a, b, c);
@@ -284,6 +292,12 @@ void emit_jump(struct sass_assembler *as, sass_label label)
 {
     sass_emit(as, control(SASS_BRA, SASS_B_IMMEDIATE, 0));
     sass_aim(as, label);
+}
+
+void emit_jump_at(struct sass_assembler *as, uint32_t offset, sass_label label)
+{
+    sass_pad(as, offset);
+    emit_jump(as, label);
 }
 
 void emit_branch_if_any(struct sass_assembler *as, unsigned pred, unsigned also, sass_label label)

@@ -52,6 +52,9 @@ void emit_multiply_add_wide(struct sass_assembler *as, unsigned dst, unsigned a,
 /* dst = the low word of (pair >> shift) + b. */
 void emit_shift_add(struct sass_assembler *as, unsigned dst, unsigned pair, unsigned shift, struct sass_operand b);
 
+/* dst = the low `bits` of a, as a signed number. */
+void emit_sign_extend(struct sass_assembler *as, unsigned dst, unsigned a, unsigned bits);
+
 void emit_logic(struct sass_assembler *as, unsigned dst, unsigned table, unsigned a, struct sass_operand b, unsigned c);
 
 /* pred = table(a, b, c) != 0 || also. */
@@ -81,6 +84,9 @@ void emit_load_global(struct sass_assembler *as, unsigned dst, unsigned words, u
 void emit_store_global(struct sass_assembler *as, unsigned from, unsigned words, unsigned pair, int32_t offset);
 
 void emit_jump(struct sass_assembler *as, sass_label label);
+
+/* The same at a later byte offset, which only a jump reaches. */
+void emit_jump_at(struct sass_assembler *as, uint32_t offset, sass_label label);
 
 /* The whole warp branches if any active thread has both predicates true, so it never diverges. */
 void emit_branch_if_any(struct sass_assembler *as, unsigned pred, unsigned also, sass_label label);

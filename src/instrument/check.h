@@ -1,0 +1,34 @@
+/* A fast check: one test that covers the accesses which share a base register. */
+#pragma once
+
+#include "instrument/function.h"
+
+struct check {
+    const struct site *site;    /* the first of them, for its address registers */
+    uint8_t method;             /* enum method */
+    int32_t first, end;         /* the bytes that they touch, from the base */
+    uint8_t alignment, residue; /* the base must leave this residue */
+    uint8_t guard, condition;   /* predicates without which none of them runs */
+    uint32_t version;           /* where the address registers got their values */
+    uint32_t earliest;          /* the first instruction that the check may stand before */
+    uint32_t deadline;          /* and the last */
+    uint32_t last_use;
+};
+
+typedef ARRAY(struct check) check_list;
+
+struct check check_of(const struct function *f, const struct site *site);
+
+/* Widens `into` to cover `other`, if they share their address and it costs no needless misses. */
+bool check_merge(struct check *into, const struct check *other);
+
+enum { CHECK_MAX_INPUTS = 5 };
+
+/* Lists the registers that a check reads: those of its address, and then, with `guards`, its predicates. */
+unsigned check_inputs(const struct check *check, bool guards, struct sass_span inputs[CHECK_MAX_INPUTS]);
+
+/* Whether it shares its branch with others. */
+static inline bool check_is_direct(const struct check *check)
+{
+    return check->method < METHOD_LOOKUP;
+}

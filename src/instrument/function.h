@@ -1,0 +1,87 @@
+/* One text section on its way through the rewriter. */
+#pragma once
+
+#include "instrument/instrument.h"
+#include "sass/access.h"
+#include "sass/arch.h"
+#include "sass/pending.h"
+
+/* How an access is checked before it comes to the slow path. */
+enum method {
+    METHOD_ARGUMENT, /* against the bounds of the allocation that its pointer was traced to */
+    METHOD_SHARED,
+    METHOD_LOCAL,
+    METHOD_CONSTANT,
+    /* Each of these has a branch of its own. */
+    METHOD_LOOKUP, /* against the cache of valid ranges; a generic address also against the two windows */
+    METHOD_TENSOR,
+    METHOD_STACK,
+    METHOD_SLOW, /* not at all: the slow path sees it every time */
+};
+
+/* An access, or an event, that needs a check. */
+struct site {
+    uint32_t index; /* of its instruction */
+    struct sass_access access;
+    uint8_t method;       /* enum method */
+    uint8_t likely_space; /* of a generic address */
+    uint8_t pointer;      /* its pointer rule, or GMC_SITE_NO_POINTER */
+    uint8_t lead, trail;  /* unused bytes at the ends of a widened load */
+    uint8_t half_address; /* the register with the true address of an emulated 16-bit atomic, or SASS_RZ */
+    uint8_t verdict;      /* the predicate that the slow path answers in */
+    bool borrows_verdict; /* it is live, and must be put back */
+};
+
+struct function {
+    const struct cubin *cubin;
+    const struct cubin_function *source;
+    const struct sass_arch *arch;
+    const struct instrument_options *options;
+    uint32_t number; /* among the cubin's functions */
+
+    struct sass_graph graph;
+    uint32_t *original; /* for each instruction, its index before any reordering */
+    ARRAY(struct site) sites;
+    uint32_t *first_site; /* for each instruction, and one more */
+
+    struct sass_regset *live_out;
+    struct sass_pending *pending_in;
+    struct sass_regset tensor_registers;    /* slow to settle, so poor as scratch */
+    struct sass_regset warpgroup_registers; /* read and written long after their instruction has issued */
+    bool resizes;                           /* it uses USETMAXREG */
+    bool may_cluster;                       /* the top byte of its shared addresses need not be 0 */
+    unsigned registers;                     /* the count so far */
+
+    uint32_t launch;      /* the offset of the gmc_launch in bank 0 */
+    uint32_t launch_room; /* bytes that the added parameter may take */
+    uint32_t spare_ranges;
+    ARRAY(struct gmc_pointer_rule) pointers;
+    ARRAY(struct gmc_bound_rule) bounds;
+
+    uint64_t accesses, out_of_scope;
+    ARRAY(struct unchecked_accesses) unchecked;
+    bool calls_out; /* it calls other sections */
+    bool grows_stack;
+};
+
+#define EACH_SITE(site, f, begin, end)                                  \
+    for (struct site *site = (f)->sites.items + (f)->first_site[begin]; \
+         (site) < (f)->sites.items + (f)->first_site[end]; (site)++)
+
+/* Rewrites the function whose first five fields and `launch`, `launch_room` are set. With a `refusal`, it only counts
+ * the accesses as unchecked for that reason. It keeps the rules and the counts. */
+void function_rewrite(struct function *f, const char *refusal, struct cubin_edit *edit);
+void function_deinit(struct function *f);
+
+void function_count_unchecked(struct function *f, uint32_t index, const char *reason);
+
+/* The offset in bank 0 of the gmc_bound for these accesses; 0 if the launch has no room for it. */
+uint32_t function_bound(struct function *f, struct gmc_bound_rule rule);
+
+/* The index of a pointer rule, or GMC_SITE_NO_POINTER if the launch has no room for it. */
+unsigned function_pointer(struct function *f, const struct gmc_pointer_rule *rule);
+
+/* The bytes of a constant bank that the program may read. */
+uint32_t function_bank_size(const struct function *f, unsigned bank);
+
+uint32_t function_launch_size(const struct function *f);

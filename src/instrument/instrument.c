@@ -1,0 +1,188 @@
+#include "instrument/instrument.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <string.h>
+
+#include "instrument/function.h"
+
+enum { LAUNCH_ALIGNMENT = 16, CODE_BYTES_PER_THREAD = 64 << 10, MAX_THREADS = 64 };
+
+struct module {
+    const struct cubin *cubin;
+    struct function *functions;
+    struct cubin_edit *edits;
+    const char *refusal;
+    atomic_size_t next;
+};
+
+bool instrument_supports(unsigned sm)
+{
+    return sass_arch_find(sm) != NULL;
+}
+
+static bool launches_from_device(const struct cubin *cubin)
+{
+    ARRAY_EACH (name, cubin->imports)
+        if (strstr(*name, "LaunchDevice") || strstr(*name, "cnpLaunch"))
+            return true;
+    return false;
+}
+
+/* Functions in sections of their own can be called from any kernel, so then all kernels have the added parameter at the
+ * same offset. Returns the least that it may be. */
+static uint32_t common_launch_offset(const struct cubin *cubin)
+{
+    uint32_t largest = 0;
+    bool shared = false;
+    ARRAY_EACH (function, cubin->functions) {
+        shared |= !function->is_kernel;
+        if (function->param_size > largest)
+            largest = function->param_size;
+    }
+    return shared ? largest : 0;
+}
+
+static void prepare(struct module *module, const struct sass_arch *arch, const struct instrument_options *options)
+{
+    const struct cubin *cubin = module->cubin;
+    uint32_t common = common_launch_offset(cubin);
+    if (launches_from_device(cubin))
+        module->refusal = "a module that launches kernels from the device";
+    for (size_t i = 0; i < cubin->functions.count; i++) {
+        const struct cubin_function *source = &cubin->functions.items[i];
+        uint32_t offset = ROUND_UP(source->param_size > common ? source->param_size : common, LAUNCH_ALIGNMENT);
+        module->functions[i] =
+            (struct function){cubin, source, arch, options, .number = i, .launch = arch->param_base + offset};
+        module->functions[i].launch_room = source->param_limit > offset ? source->param_limit - offset : 0;
+        if (source->is_kernel && common && module->functions[i].launch_room < sizeof(struct gmc_launch))
+            module->refusal = "no room for one more parameter";
+    }
+}
+
+static void *work(void *argument)
+{
+    struct module *module = argument;
+    for (size_t i; (i = atomic_fetch_add(&module->next, 1)) < module->cubin->functions.count;) {
+        struct function *f = &module->functions[i];
+        bool full = f->source->is_kernel && f->launch_room < sizeof(struct gmc_launch);
+        function_rewrite(f, full ? "no room for one more parameter" : module->refusal, &module->edits[i]);
+    }
+    return NULL;
+}
+
+static size_t thread_count(const struct cubin *cubin, unsigned wanted)
+{
+    cpu_set_t cores;
+    if (!wanted)
+        wanted = sched_getaffinity(0, sizeof cores, &cores) ? 1 : CPU_COUNT(&cores);
+    size_t count = 1;
+    while (count < wanted && count < MAX_THREADS && count < cubin->functions.count &&
+           count * CODE_BYTES_PER_THREAD < cubin->size)
+        count++;
+    return count;
+}
+
+static void rewrite_all(struct module *module, unsigned wanted)
+{
+    pthread_t threads[MAX_THREADS];
+    size_t started = 0, helpers = thread_count(module->cubin, wanted) - 1;
+    while (started < helpers && !pthread_create(&threads[started], NULL, work, module))
+        started++;
+    work(module);
+    while (started)
+        pthread_join(threads[--started], NULL);
+}
+
+static uint32_t count_unchecked(const struct function *f)
+{
+    uint32_t count = 0;
+    ARRAY_EACH (unchecked, f->unchecked)
+        count += unchecked->count;
+    return count;
+}
+
+static void plan_shared_memory(const struct function *f, struct gmc_kernel_plan *plan)
+{
+    uint32_t reserved = f->arch->reserved_shared, end = f->source->shared_size;
+    if (!f->cubin->has_reserved_shared)
+        end += reserved;
+    else if (end < reserved)
+        end = reserved;
+    plan->shared_start = f->cubin->has_reserved_shared && !f->source->uses_reserved_shared ? reserved : 0;
+    plan->shared_static = end - plan->shared_start;
+}
+
+static struct instrumented_kernel finish_kernel(struct function *f, uint32_t unchecked_in_callees,
+                                                struct cubin_edit *edit)
+{
+    struct gmc_kernel_plan plan = {
+        .function = f->number,
+        .registers = f->source->registers,
+        .stack_size = f->grows_stack ? UINT32_MAX : f->source->stack_size,
+        .unchecked = count_unchecked(f) + (f->calls_out ? unchecked_in_callees : 0),
+    };
+    plan_shared_memory(f, &plan);
+    if (edit->code) {
+        plan.launch_offset = f->launch - f->arch->param_base;
+        plan.launch_size = function_launch_size(f);
+        plan.pointer_count = f->pointers.count;
+        plan.spare_ranges = f->spare_ranges;
+        plan.bound_count = f->bounds.count;
+        edit->added_param = (struct cubin_param){plan.launch_offset, plan.launch_size};
+        edit->extra_stack = GMC_STACK_RESERVE;
+    }
+    return (struct instrumented_kernel){plan, TAKE(f->pointers.items), TAKE(f->bounds.items)};
+}
+
+static void collect(struct module *module, struct instrumented *result)
+{
+    uint32_t unchecked_in_callees = 0;
+    size_t count = module->cubin->functions.count;
+    for (struct function *f = module->functions; f < module->functions + count; f++)
+        if (!f->source->is_kernel)
+            unchecked_in_callees += count_unchecked(f);
+    for (struct function *f = module->functions; f < module->functions + count; f++) {
+        result->accesses += f->accesses;
+        result->out_of_scope += f->out_of_scope;
+        ARRAY_EACH (unchecked, f->unchecked)
+            ARRAY_PUSH(result->unchecked, *unchecked);
+        if (f->source->is_kernel)
+            ARRAY_PUSH(result->kernels, finish_kernel(f, unchecked_in_callees, &module->edits[f->number]));
+        function_deinit(f);
+    }
+}
+
+struct error *instrument_cubin(const struct cubin *cubin, const struct instrument_options *options,
+                               struct instrumented *ret)
+{
+    const struct sass_arch *arch = sass_arch_find(cubin->sm);
+    if (!arch)
+        return error_create("sm_%u is not supported", cubin->sm);
+    size_t count = cubin->functions.count;
+    AUTO_FREE struct function *functions = xcalloc(count, sizeof *functions);
+    *ret = (struct instrumented){.edits = xcalloc(count, sizeof *ret->edits), .edit_count = count};
+    struct module module = {.cubin = cubin, .functions = functions, .edits = ret->edits};
+    prepare(&module, arch, options);
+    rewrite_all(&module, options->threads);
+    collect(&module, ret);
+    return NULL;
+}
+
+void instrumented_deinit(struct instrumented *result)
+{
+    for (size_t i = 0; i < result->edit_count; i++) {
+        free(result->edits[i].code);
+        free(result->edits[i].moved);
+        free(result->edits[i].copied);
+    }
+    ARRAY_EACH (kernel, result->kernels) {
+        free(kernel->pointers);
+        free(kernel->bounds);
+    }
+    free(result->edits);
+    free(result->kernels.items);
+    free(result->unchecked.items);
+    *result = (struct instrumented){0};
+}

@@ -1,0 +1,147 @@
+#include "instrument/scratch.h"
+
+/* Roughly in cycles. */
+enum cost {
+    COST_RAISE = 1,
+    COST_WAIT = 20,
+    COST_TENSOR = TENSOR_PAUSE,
+    COST_BORROW = 80,
+    COST_SLOW_WAIT = 400,
+    COST_UNSAFE = 1 << 16,
+    COST_IMPOSSIBLE = 1 << 24,
+};
+
+void scratch_init(struct scratch *scratch, const struct moment *now)
+{
+    *scratch = (struct scratch){.keeper = SASS_RZ};
+    /* A scoreboard counts, so sharing one means waiting for the program's loads too. */
+    unsigned idle = ~now->pending->busy & SASS_ALL_BARRIERS, quick = ~now->pending->slow & SASS_ALL_BARRIERS;
+    scratch->barrier = 31 - __builtin_clz(idle ? idle : quick ? quick : SASS_ALL_BARRIERS);
+    sass_regset_add(&scratch->taken, (struct sass_span){SASS_SP, 1});
+}
+
+void scratch_add_input(struct scratch *scratch, const struct moment *now, struct sass_span input)
+{
+    sass_regset_add(&scratch->taken, input);
+    for (unsigned reg = input.first; reg < input.first + input.count; reg++)
+        scratch->wait |= now->pending->writes[reg];
+}
+
+static unsigned in_flight(const struct moment *now, unsigned reg)
+{
+    return now->pending->writes[reg] | now->pending->reads[reg];
+}
+
+/* A store with no scoreboard has read its operands once a later one, which saves them, has read its own. */
+static bool must_borrow(const struct function *f, const struct moment *now, unsigned reg)
+{
+    return f->options->force_spill || sass_regset_has(now->live, reg) || in_flight(now, reg) & ~SASS_ALL_BARRIERS;
+}
+
+static unsigned cost_of(const struct scratch *scratch, const struct function *f, const struct moment *now,
+                        struct sass_span span)
+{
+    unsigned waits = 0, cost = 0;
+    bool borrows = false, tensor = false;
+    for (unsigned reg = span.first; reg < span.first + span.count; reg++) {
+        if (sass_regset_has(&scratch->taken, reg))
+            return COST_IMPOSSIBLE;
+        cost += sass_regset_has(&f->warpgroup_registers, reg) ? COST_UNSAFE : 0;
+        waits |= in_flight(now, reg) & SASS_ALL_BARRIERS & ~scratch->wait;
+        borrows |= must_borrow(f, now, reg);
+        tensor |= sass_regset_has(&f->tensor_registers, reg);
+    }
+    cost += waits & now->pending->slow ? COST_SLOW_WAIT : waits ? COST_WAIT : 0;
+    cost += span.first + span.count + SASS_HIDDEN_REGISTERS > (int)f->registers ? COST_RAISE : 0;
+    return cost + (borrows ? COST_BORROW : 0) + (tensor ? COST_TENSOR : 0);
+}
+
+/* Callers keep values in the registers above a function's own, and USETMAXREG counts on the original count. */
+static unsigned usable_registers(const struct function *f, const struct moment *now)
+{
+    unsigned count = f->registers;
+    if (f->resizes && now->pending->limit < count)
+        count = now->pending->limit;
+    else if (!f->resizes && f->source->is_kernel && !f->options->force_spill)
+        count = sass_register_ceiling(f->arch, count);
+    count = count > SASS_RZ ? SASS_RZ : count;
+    return count > GMC_SITE_SAVED_REGISTERS + SASS_HIDDEN_REGISTERS ? count - SASS_HIDDEN_REGISTERS
+                                                                    : GMC_SITE_SAVED_REGISTERS;
+}
+
+unsigned scratch_take(struct scratch *scratch, struct function *f, const struct moment *now, unsigned count)
+{
+    struct sass_span best = {0, count};
+    unsigned lowest = UINT32_MAX, usable = usable_registers(f, now);
+    for (struct sass_span span = {0, count}; span.first + count <= usable && lowest; span.first += count) {
+        unsigned cost = cost_of(scratch, f, now, span);
+        if (cost < lowest) {
+            lowest = cost;
+            best = span;
+        }
+    }
+    assert(lowest < COST_IMPOSSIBLE);
+    bool borrows = false;
+    for (unsigned reg = best.first; reg < best.first + count; reg++) {
+        scratch->wait |= in_flight(now, reg) & SASS_ALL_BARRIERS;
+        scratch->pauses |= sass_regset_has(&f->tensor_registers, reg);
+        borrows |= must_borrow(f, now, reg);
+    }
+    if (borrows) {
+        scratch->borrowed[scratch->borrowed_count++] = best;
+        scratch->wait |= now->pending->writes[SASS_SP];
+    }
+    sass_regset_add(&scratch->taken, best);
+    if (best.first + count + SASS_HIDDEN_REGISTERS > f->registers)
+        f->registers = best.first + count + SASS_HIDDEN_REGISTERS;
+    return best.first;
+}
+
+void scratch_take_predicates(struct scratch *scratch, struct function *f, const struct moment *now, unsigned wanted)
+{
+    unsigned victim = SASS_PT;
+    for (unsigned p = SASS_PREDICATES; p-- > 0 && scratch->predicate_count < wanted;) {
+        if (sass_regset_has(&scratch->taken, SASS_P(p)))
+            continue;
+        if (!must_borrow(f, now, SASS_P(p)) && !in_flight(now, SASS_P(p)))
+            scratch->predicates[scratch->predicate_count++] = p;
+        else if (victim == SASS_PT || !in_flight(now, SASS_P(p)))
+            victim = p;
+    }
+    if (scratch->predicate_count)
+        return;
+    assert(victim != SASS_PT);
+    scratch->predicates[scratch->predicate_count++] = victim;
+    scratch->wait |= in_flight(now, SASS_P(victim));
+    scratch->keeper = scratch_take(scratch, f, now, 1);
+}
+
+/* R1 is only known to be aligned to 8 bytes. */
+static void move_borrowed(const struct scratch *scratch, struct sass_assembler *as,
+                          void (*move)(struct sass_assembler *, unsigned, unsigned, unsigned, int32_t))
+{
+    int32_t offset = FRAME_OFFSET(borrowed);
+    for (const struct sass_span *span = scratch->borrowed; span < scratch->borrowed + scratch->borrowed_count; span++)
+        for (unsigned word = 0; word < span->count; word += 2, offset += 8)
+            move(as, span->first + word, span->count == 1 ? 1 : 2, SASS_SP, offset);
+}
+
+void scratch_begin(const struct scratch *scratch, struct sass_assembler *as)
+{
+    as->barrier = scratch->barrier;
+    as->wait |= scratch->wait;
+    if (scratch->pauses)
+        sass_pause(as, TENSOR_PAUSE);
+    move_borrowed(scratch, as, emit_store_local);
+    if (scratch->keeper != SASS_RZ)
+        emit_select(as, scratch->keeper, scratch->predicates[0] | SASS_NOT, SASS_RZ, sass_imm(1));
+}
+
+void scratch_end(const struct scratch *scratch, struct sass_assembler *as)
+{
+    as->barrier = scratch->barrier;
+    if (scratch->keeper != SASS_RZ)
+        emit_compare(as, scratch->predicates[0], SASS_NE, SASS_UNSIGNED, scratch->keeper, sass_imm(0), SASS_FALSE);
+    move_borrowed(scratch, as, emit_load_local);
+    sass_settle(as);
+}

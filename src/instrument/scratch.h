@@ -1,0 +1,51 @@
+/* Registers and predicates for a check to work in. Dead ones come first, then ones that raise the count without
+ * costing occupancy; the rest are borrowed and put back. */
+#pragma once
+
+#include "instrument/function.h"
+#include "sass/emit.h"
+
+enum { SCRATCH_MAX_PREDICATES = 3, SCRATCH_MAX_BORROWED = 3 };
+
+/* The machine's state just before an instruction. */
+struct moment {
+    const struct sass_regset *live;
+    const struct sass_pending *pending;
+};
+
+struct scratch {
+    struct sass_regset taken; /* the check's inputs, and what has been handed out */
+    unsigned wait;            /* scoreboards to wait on before touching any of it */
+    bool pauses;              /* a tensor instruction may still be using some of it */
+    unsigned barrier;
+    struct sass_span borrowed[SCRATCH_MAX_BORROWED];
+    unsigned borrowed_count;
+    uint8_t predicates[SCRATCH_MAX_PREDICATES];
+    unsigned predicate_count;
+    uint8_t keeper; /* the register that holds a borrowed predicate, or SASS_RZ */
+};
+
+void scratch_init(struct scratch *scratch, const struct moment *now);
+void scratch_add_input(struct scratch *scratch, const struct moment *now, struct sass_span input);
+
+/* Takes 1, 2 or 4 aligned registers. */
+unsigned scratch_take(struct scratch *scratch, struct function *f, const struct moment *now, unsigned count);
+
+/* Takes at least one predicate, and up to `wanted` if they are free. */
+void scratch_take_predicates(struct scratch *scratch, struct function *f, const struct moment *now, unsigned wanted);
+
+void scratch_begin(const struct scratch *scratch, struct sass_assembler *as);
+
+/* Puts back what was borrowed, and waits until original code may follow. */
+void scratch_end(const struct scratch *scratch, struct sass_assembler *as);
+
+static inline bool scratch_borrows(const struct scratch *scratch)
+{
+    return scratch->borrowed_count || scratch->keeper != SASS_RZ;
+}
+
+/* Where a field of the gmc_frame is, from R1. */
+#define FRAME_OFFSET(field) ((int32_t)offsetof(struct gmc_frame, field) - (int32_t)sizeof(struct gmc_frame))
+
+/* Long enough for any tensor instruction to be done with its registers. */
+enum { TENSOR_PAUSE = 36 };

@@ -1,0 +1,300 @@
+#include "instrument/sites.h"
+
+#include <string.h>
+
+#include "instrument/origin.h"
+
+enum { USER_BANK = 3 };
+
+/* The walk over a function's instructions. */
+struct finder {
+    struct function *f;
+    struct origins *origins;
+    const struct cubin_mark *mark, *marks_end;    /* those of the current instruction come first */
+    const struct cubin_reloc *reloc, *relocs_end; /* likewise */
+    bool edits_tensor_maps;
+};
+
+static const struct cubin_mark *mark_of(const struct finder *finder, uint32_t index, enum cubin_mark_kind kind)
+{
+    for (const struct cubin_mark *mark = finder->mark;
+         mark < finder->marks_end && mark->offset == index * SASS_WORD_BYTES; mark++)
+        if (mark->kind == kind)
+            return mark;
+    return NULL;
+}
+
+static const struct cubin_reloc *address_slot(const struct cubin *cubin, uint32_t offset)
+{
+    size_t low = 0, high = cubin->address_slots.count;
+    while (low < high) {
+        const struct cubin_reloc *slot = &cubin->address_slots.items[(low + high) / 2];
+        if (slot->offset == offset)
+            return slot;
+        if (slot->offset < offset)
+            low = (low + high) / 2 + 1;
+        else
+            high = (low + high) / 2;
+    }
+    return NULL;
+}
+
+static struct site *add_site(struct function *f, uint32_t index, struct sass_access access, enum method method)
+{
+    return ARRAY_PUSH(f->sites, {index, access, method, .pointer = GMC_SITE_NO_POINTER, .half_address = SASS_RZ});
+}
+
+static struct site *add_event(struct function *f, uint32_t index, enum gmc_shape shape)
+{
+    return add_site(f, index, (struct sass_access){.shape = shape, .size = 1, .condition = SASS_PT}, METHOD_SLOW);
+}
+
+static bool in_clone(const struct function *f, uint32_t index)
+{
+    return f->source->clones.count && index * SASS_WORD_BYTES >= f->source->clones.items->offset;
+}
+
+/* The compiler's own tables, and fixed places in the frame. */
+static bool is_safe(const struct finder *finder, uint32_t index, const struct sass_access *access)
+{
+    const struct function *f = finder->f;
+    if (access->space == GMC_SPACE_CONSTANT)
+        return access->bank != USER_BANK && (access->bank || !f->source->is_kernel);
+    if (access->space != GMC_SPACE_LOCAL)
+        return false;
+    if (mark_of(finder, index, CUBIN_MARK_SPILL))
+        return true;
+    bool in_frame =
+        f->graph.has_calls || !f->source->is_kernel || access->offset + access->size <= (int64_t)f->source->frame_size;
+    return access->base.first == SASS_SP && !access->uniform.count && access->offset >= 0 && in_frame;
+}
+
+static unsigned trace(struct function *f, struct origin origin)
+{
+    struct gmc_pointer_rule rule = {0};
+    if (origin.kind == ORIGIN_PARAMS) {
+        rule.offset_count = origin.count;
+        memcpy(rule.offsets, origin.values, sizeof origin.values);
+        return function_pointer(f, &rule);
+    }
+    const struct cubin_reloc *slot = origin.kind == ORIGIN_VARIABLE ? address_slot(f->cubin, origin.values[0]) : NULL;
+    if (!slot || slot->variable < 0 || slot->variable > UINT16_MAX ||
+        f->cubin->variables.items[slot->variable].kind != CUBIN_VARIABLE_GLOBAL)
+        return GMC_SITE_NO_POINTER;
+    rule.variable = slot->variable;
+    return function_pointer(f, &rule);
+}
+
+static void choose_wide_method(const struct finder *finder, struct site *site)
+{
+    const struct sass_insn *insn = &finder->f->graph.insns[site->index];
+    const struct sass_access *access = &site->access;
+    struct origin origin = {.kind = ORIGIN_UNKNOWN};
+    if (access->base.count == 2 && !access->uniform.count)
+        origin = origins_of(finder->origins, insn, access->base.first + 1);
+    else if (access->uniform.count == 2 && access->base.count < 2)
+        origin = origins_of(finder->origins, insn, access->uniform.first + 1);
+
+    site->likely_space = origin.kind == ORIGIN_SHARED_WINDOW  ? GMC_SPACE_SHARED
+                         : origin.kind == ORIGIN_LOCAL_WINDOW ? GMC_SPACE_LOCAL
+                                                              : GMC_SPACE_GLOBAL;
+    if (access->shape == GMC_SHAPE_TENSOR) {
+        site->method = finder->edits_tensor_maps ? METHOD_SLOW : METHOD_TENSOR;
+        return;
+    }
+    site->pointer = trace(finder->f, origin);
+    site->method =
+        site->pointer == GMC_SITE_NO_POINTER || finder->f->options->no_optimize ? METHOD_LOOKUP : METHOD_ARGUMENT;
+    if (access->shape == GMC_SHAPE_PLAIN && site->pointer != GMC_SITE_NO_POINTER)
+        site->access.detail |= GMC_DETAIL_EXACT_ORIGIN;
+}
+
+/* A function that makes calls, or is given pointers, can hold one into a frame that has ended. */
+static bool may_dangle(const struct finder *finder, const struct site *site)
+{
+    const struct function *f = finder->f;
+    if (site->access.shape != GMC_SHAPE_PLAIN || (f->source->is_kernel && !f->graph.has_calls) ||
+        !site->access.base.count)
+        return false;
+    return origins_of(finder->origins, &f->graph.insns[site->index], site->access.base.first).kind != ORIGIN_STACK;
+}
+
+static void apply_marks(const struct finder *finder, struct site *site)
+{
+    struct sass_insn *insn = &finder->f->graph.insns[site->index];
+    const struct cubin_mark *mark = mark_of(finder, site->index, CUBIN_MARK_USED_BYTES);
+    uint32_t used = mark ? mark->value & ((1U << site->access.size) - 1) : 0;
+    if (used && site->access.shape == GMC_SHAPE_PLAIN) {
+        site->lead = __builtin_ctz(used);
+        site->trail = site->access.size - (32 - __builtin_clz(used));
+    }
+    mark = mark_of(finder, site->index, CUBIN_MARK_ATOMIC16);
+    if (mark && mark->value < SASS_RZ && site->access.base.count && insn->read_count < SASS_MAX_READS) {
+        site->half_address = mark->value;
+        insn->reads[insn->read_count++] = (struct sass_span){mark->value, 1};
+    }
+}
+
+static void add_access(const struct finder *finder, uint32_t index, const struct sass_access *access, bool is_bulk)
+{
+    static const uint8_t BY_SPACE[] = {[GMC_SPACE_SHARED] = METHOD_SHARED,
+                                       [GMC_SPACE_LOCAL] = METHOD_LOCAL,
+                                       [GMC_SPACE_CONSTANT] = METHOD_CONSTANT,
+                                       [GMC_SPACE_GENERIC] = METHOD_LOOKUP};
+    struct site *site = add_site(finder->f, index, *access, BY_SPACE[access->space]);
+    if (access->space == GMC_SPACE_GLOBAL || access->space == GMC_SPACE_GENERIC)
+        choose_wide_method(finder, site);
+    if (may_dangle(finder, site))
+        site->access.detail |= GMC_DETAIL_MAY_DANGLE;
+    if (is_bulk)
+        site->method = METHOD_SLOW;
+    apply_marks(finder, site);
+}
+
+static void find_accesses(const struct finder *finder, uint32_t index)
+{
+    struct function *f = finder->f;
+    struct sass_accesses all;
+    sass_decode_accesses(f->graph.insns[index].word, &all);
+    f->accesses += all.count || all.unsupported;
+    if (all.unsupported) {
+        function_count_unchecked(f, index, "an unknown address form");
+        return;
+    }
+    size_t first = f->sites.count;
+    for (const struct sass_access *access = all.items; access < all.items + all.count; access++)
+        if (!is_safe(finder, index, access))
+            add_access(finder, index, access, all.items[0].shape == GMC_SHAPE_BULK);
+    for (size_t i = first + 1; i < f->sites.count; i++)
+        if (f->sites.items[first].method == METHOD_SLOW)
+            f->sites.items[i].method = METHOD_SLOW;
+}
+
+static const char *callee_of(const struct finder *finder, uint32_t index)
+{
+    const struct sass_insn *insn = &finder->f->graph.insns[index];
+    if (finder->reloc < finder->relocs_end && finder->reloc->offset / SASS_WORD_BYTES == index)
+        return finder->reloc->symbol;
+    if (sass_get(insn->word, SASS_FORM) != SASS_B_REGISTER || sass_get(insn->word, SASS_HAS_UNIFORM))
+        return NULL;
+    struct origin origin = origins_of(finder->origins, insn, sass_get(insn->word, SASS_SRC_A));
+    const struct cubin_reloc *slot =
+        origin.kind == ORIGIN_SLOT ? address_slot(finder->f->cubin, origin.values[0]) : NULL;
+    return slot ? slot->symbol : NULL;
+}
+
+static void find_call(const struct finder *finder, uint32_t index)
+{
+    static const struct {
+        const char *name;
+        enum gmc_shape shape;
+    } WATCHED[] = {
+        {"malloc", GMC_SHAPE_ALLOCATED},
+        {"__cuda_syscall_aligned_malloc", GMC_SHAPE_ALLOCATED},
+        {"free", GMC_SHAPE_FREE},
+        {"__assertfail", GMC_SHAPE_ASSERT},
+    };
+    struct function *f = finder->f;
+    const char *callee = callee_of(finder, index);
+    for (size_t i = 0; callee && i < COUNT_OF(WATCHED); i++) {
+        if (strcmp(callee, WATCHED[i].name) != 0)
+            continue;
+        if (WATCHED[i].shape == GMC_SHAPE_ALLOCATED && sass_is_conditional(&f->graph.insns[index]))
+            function_count_unchecked(f, index, "a conditional call of malloc");
+        else
+            add_event(f, index, WATCHED[i].shape);
+        return;
+    }
+    f->calls_out |= !callee || strcmp(callee, "vprintf") != 0;
+}
+
+/* A kernel's own frame is part of what the driver gives it; only callees can overflow the stack. */
+static void find_stack_growth(struct function *f, uint32_t index)
+{
+    const struct sass_insn *insn = &f->graph.insns[index];
+    if (sass_get(insn->word, SASS_DST) != SASS_SP || sass_get(insn->word, SASS_SRC_A) != SASS_SP ||
+        sass_get(insn->word, SASS_FORM) != SASS_B_IMMEDIATE || (f->source->is_kernel && !in_clone(f, index)))
+        return;
+    int32_t change = (int32_t)sass_get(insn->word, SASS_IMMEDIATE);
+    if (change >= 0)
+        return;
+    struct site *site = add_event(f, index, GMC_SHAPE_GROW_STACK);
+    site->access.offset = change;
+    site->method = METHOD_STACK;
+    f->grows_stack = true;
+}
+
+static void find_at(struct finder *finder, uint32_t index)
+{
+    struct function *f = finder->f;
+    const struct sass_insn *insn = &f->graph.insns[index];
+    while (finder->mark < finder->marks_end && finder->mark->offset / SASS_WORD_BYTES < index)
+        finder->mark++;
+    while (finder->reloc < finder->relocs_end && finder->reloc->offset / SASS_WORD_BYTES < index)
+        finder->reloc++;
+    if (sass_never_runs(insn))
+        return;
+    f->out_of_scope += insn->out_of_scope;
+    if (insn->opcode == SASS_UNKNOWN) {
+        f->accesses++;
+        function_count_unchecked(f, index, "an unknown instruction");
+    } else if (insn->memory) {
+        find_accesses(finder, index);
+    } else if (insn->opcode == SASS_BPT) {
+        add_event(f, index, GMC_SHAPE_TRAP);
+    } else if (insn->opcode == SASS_CALL_ABS) {
+        find_call(finder, index);
+    } else if (insn->opcode == SASS_IADD3 || insn->opcode == SASS_VIADD) {
+        find_stack_growth(f, index);
+    }
+}
+
+static void index_sites(struct function *f)
+{
+    f->first_site = xreallocarray(NULL, (size_t)f->graph.insn_count + 1, sizeof *f->first_site);
+    for (uint32_t i = 0, site = 0; i <= f->graph.insn_count; i++) {
+        while (site < f->sites.count && f->sites.items[site].index < i)
+            site++;
+        f->first_site[i] = site;
+    }
+}
+
+void sites_find(struct function *f)
+{
+    const struct cubin_function *source = f->source;
+    struct finder finder = {f,
+                            origins_create(f),
+                            source->marks.items,
+                            source->marks.items + source->marks.count,
+                            source->relocs.items,
+                            source->relocs.items + source->relocs.count,
+                            !source->is_kernel};
+    for (uint32_t i = 0; i < f->graph.insn_count; i++)
+        finder.edits_tensor_maps |=
+            f->graph.insns[i].opcode == SASS_UTMACCTL && !sass_get(f->graph.insns[i].word, SASS_TENSOR_PREFETCH);
+    for (uint32_t b = 0; b < f->graph.code_blocks; b++) {
+        origins_enter(finder.origins, b);
+        for (uint32_t i = f->graph.blocks.items[b].begin; i < f->graph.blocks.items[b].end; i++) {
+            find_at(&finder, i);
+            origins_step(finder.origins, &f->graph.insns[i]);
+        }
+    }
+    origins_destroy(finder.origins);
+    index_sites(f);
+}
+
+void sites_refuse(struct function *f, const char *reason)
+{
+    for (uint32_t i = 0; i < f->graph.insn_count; i++) {
+        const struct sass_insn *insn = &f->graph.insns[i];
+        struct sass_accesses all = {0};
+        if (insn->memory && !sass_never_runs(insn))
+            sass_decode_accesses(insn->word, &all);
+        f->out_of_scope += insn->out_of_scope;
+        f->calls_out |= insn->opcode == SASS_CALL_ABS;
+        if (all.count || all.unsupported || insn->opcode == SASS_UNKNOWN) {
+            f->accesses++;
+            function_count_unchecked(f, i, reason);
+        }
+    }
+}

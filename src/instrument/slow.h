@@ -1,0 +1,22 @@
+/* Calls of the slow path: a few instructions at each site, and a thunk for the function. */
+#pragma once
+
+#include "instrument/scratch.h"
+
+struct slow_calls {
+    const struct function *f;
+    struct sass_assembler *as;
+    sass_label thunk, section_start;
+    bool used;
+    /* For the clone that was last asked about. */
+    uint32_t clone_begin, clone_end;
+    unsigned return_register;
+};
+
+/* Chooses the predicate in which each site of an instruction gets its verdict. */
+void slow_choose_verdict(struct function *f, uint32_t index, const struct sass_regset *live);
+
+/* Emits an instruction that has sites: the calls, then the instruction where they allow it. Returns its offset. */
+uint32_t slow_emit_insn(struct slow_calls *calls, uint32_t index);
+
+void slow_emit_thunk(struct slow_calls *calls);

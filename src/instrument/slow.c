@@ -194,13 +194,19 @@ static uint32_t copy(struct sass_assembler *as, const struct sass_insn *insn)
     return offset;
 }
 
-/* A load that is suppressed gives zero. This comes before the load, whose address the result may overwrite. */
-static void zero_result(struct sass_assembler *as, const struct sass_insn *insn, unsigned verdict)
+/* A load that is suppressed gives zero, and an atomic that tells whether it worked says that it did, or its loop would
+ * spin. This comes before the access, whose address the result may overwrite. */
+static void fake_result(struct sass_assembler *as, const struct sass_insn *insn, unsigned verdict)
 {
+    bool tells = (insn->opcode == SASS_ATOMS_CAS || insn->opcode == SASS_ATOM_CAS) && sass_get(insn->word, SASS_SWAP_TELLS);
     as->guard = insn->uniform_guard ? SASS_PT : sass_get(insn->word, SASS_GUARD);
-    SASS_EACH_WRITE (span, insn)
+    SASS_EACH_WRITE (span, insn) {
         for (unsigned reg = span->first; reg < span->first + span->count && reg < SASS_FIRST_UNIFORM; reg++)
-            emit_select(as, reg, verdict, reg, sass_imm(0));
+            emit_select(as, reg, verdict, reg, sass_imm(tells && reg == span->first));
+        unsigned result = span->first - SASS_P(0);
+        if (result < SASS_PREDICATES)
+            emit_pred_logic(as, result, SASS_LUT_A | ~SASS_LUT_B, result, verdict, SASS_PT);
+    }
     as->guard = SASS_PT;
 }
 
@@ -217,7 +223,7 @@ static uint32_t emit_warp_wide(struct sass_assembler *as, const struct sass_insn
 
 static uint32_t emit_access(struct sass_assembler *as, const struct sass_insn *insn, const struct site *site)
 {
-    zero_result(as, insn, site->verdict);
+    fake_result(as, insn, site->verdict);
     if (insn->uniform_guard || site->access.shape == GMC_SHAPE_MATRIX)
         return emit_warp_wide(as, insn, site->verdict);
     struct sass_insn guarded = *insn;

@@ -30,6 +30,20 @@ static struct block *block_holding(uint64_t word)
     return block_holds(block, word) && !(block->is_pool && block_is_live(block)) ? block : NULL;
 }
 
+/* A word outside every block may be a good pointer to memory that only the driver knows, or to pageable memory. */
+static bool may_be_biased(uint64_t word, const struct block *after)
+{
+    if (!is_usable(after) || after->start - word > MAX_BIAS)
+        return false;
+    const struct block *outer = registry_find(LAYER_DRIVER, word);
+    if (outer && outer->record.released == GMC_NEVER)
+        return true;
+    CUdeviceptr start = 0;
+    bool on_host = after->record.kind == GMC_BLOCK_PINNED || after->record.kind == GMC_BLOCK_REGISTERED;
+    return !on_host && after->record.kind != GMC_BLOCK_DRIVER &&
+           driver.cuPointerGetAttribute(&start, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, word);
+}
+
 /* The block that a word points just past, or shortly before. */
 static struct block *block_beside(uint64_t word)
 {
@@ -39,7 +53,7 @@ static struct block *block_beside(uint64_t word)
     enum layer layer = outer && outer->is_pool && outer->record.kind != GMC_BLOCK_POOL ? LAYER_POOLED : LAYER_DRIVER;
     struct block *before = registry_before(layer, word), *after = registry_after(layer, word);
     uint64_t past = is_usable(before) && word <= before->end ? word - before->start - before->record.size : UINT64_MAX;
-    uint64_t ahead = is_usable(after) && after->start - word <= MAX_BIAS ? after->start - word : UINT64_MAX;
+    uint64_t ahead = may_be_biased(word, after) ? after->start - word : UINT64_MAX;
     if (ahead < past)
         return after;
     return past != UINT64_MAX ? before : NULL;

@@ -28,7 +28,7 @@ static const struct {
 #include "preload/hooks.def"
 };
 
-void *(*driver_dlsym(void))(void *, const char *)
+BEFORE_SANITIZERS void *(*driver_dlsym(void))(void *, const char *)
 {
     static const char *const versions[] = {"GLIBC_2.2.5", "GLIBC_2.17", "GLIBC_2.34"};
     static void *_Atomic found;

@@ -54,6 +54,9 @@ extern struct driver driver;
 /* Returns false if there is no driver. With `only_if_present` it is used only if the program has loaded it. */
 bool driver_load(bool only_if_present);
 
+/* For code that a sanitizer's runtime calls before it has set itself up. */
+#define BEFORE_SANITIZERS __attribute__((no_sanitize("address", "thread", "undefined")))
+
 /* The C library's dlsym. */
 void *(*driver_dlsym(void))(void *, const char *);
 

@@ -95,7 +95,7 @@ static void *dlsym_without_driver(void *library, const char *name)
 
 /* Picks the function that serves a dlsym call. Sanitizer runtimes get here before the C library's string functions
  * work. RTLD_DEFAULT finds the exported hooks by itself, and RTLD_NEXT is another interposer's business. */
-__attribute__((used)) static void *dlsym_route(void *library, const char *name)
+__attribute__((used)) BEFORE_SANITIZERS static void *dlsym_route(void *library, const char *name)
 {
     bool driver_name = name && name[0] == 'c' && name[1] == 'u' && name[2] >= 'A' && name[2] <= 'Z';
     if (!driver_name || library == RTLD_NEXT)

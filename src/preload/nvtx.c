@@ -87,7 +87,7 @@ static void heap_unregister(void *domain, void *handle)
     HOLD(LOCK_STATE);
     AUTO_FREE struct range *heap = map_remove(&heaps, handle);
     if (heap && enabled())
-        pools_add(heap->start, heap->size, heap->size, 0);
+        pools_close(heap->start, heap->size);
 }
 
 static void free_region(struct block *block, void *stack)

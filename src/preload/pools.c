@@ -4,6 +4,8 @@
 
 #include "preload/capture.h"
 
+static const char remainder_mark;
+
 static struct block *holder_of(uint64_t start, uint64_t size)
 {
     struct block *block = registry_find(LAYER_DRIVER, start);
@@ -12,27 +14,35 @@ static struct block *holder_of(uint64_t start, uint64_t size)
     return block_holds(block, start) && size <= block->start + block->record.size - start ? block : NULL;
 }
 
-/* Launches that are already queued still see the whole block as valid. */
+/* Launches that are already queued still see the block as it was. */
+static void replace_holder(const struct block *holder, bool is_pool)
+{
+    struct block model = *holder;
+    model.is_pool = is_pool;
+    model.history = NULL;
+    registry_add(LAYER_DRIVER, &model);
+}
+
 bool pools_open_whole(uint64_t address)
 {
-    struct block *holder = holder_of(address, 1);
-    if (holder && !holder->is_pool) {
-        struct block model = *holder;
-        model.is_pool = true;
-        model.history = NULL;
-        registry_add(LAYER_DRIVER, &model);
-    }
+    const struct block *holder = holder_of(address, 1);
+    if (holder && !holder->is_pool)
+        replace_holder(holder, true);
     return holder;
 }
 
-/* Keeps the parts of a formerly valid block that lie outside a range. */
-static void keep_outside(const struct gmc_block *old, uint64_t start, uint64_t end)
+/* Stands for a part of a block that no allocator manages. */
+static void add_remainder(uint64_t start, uint64_t end, uint32_t stack)
 {
-    uint64_t old_end = old->start + old->size;
-    if (old->start < start)
-        pools_add(old->start, start - old->start, start - old->start, old->alloc_stack);
-    if (end < old_end)
-        pools_add(end, old_end - end, old_end - end, old->alloc_stack);
+    struct block *block = start < end ? pools_add(start, end - start, 0, stack) : NULL;
+    if (block)
+        block->owner = &remainder_mark;
+}
+
+static const struct block *remainder_at(const struct block *holder, uint64_t address)
+{
+    const struct block *block = block_holds(holder, address) ? registry_find(LAYER_POOLED, address) : NULL;
+    return block_is_live(block) && block->owner == &remainder_mark ? block : NULL;
 }
 
 bool pools_open(uint64_t start, uint64_t size)
@@ -44,8 +54,23 @@ bool pools_open(uint64_t start, uint64_t size)
     struct gmc_block old = block_is_live(outer) ? outer->record : (struct gmc_block){.start = start};
     pools_open_whole(start);
     registry_remove_range(LAYER_POOLED, start, start + size);
-    keep_outside(&old, start, start + size);
+    add_remainder(old.start, start, old.alloc_stack);
+    add_remainder(start + size, old.start + old.size, old.alloc_stack);
     return true;
+}
+
+void pools_close(uint64_t start, uint64_t size)
+{
+    const struct block *holder = size ? holder_of(start, size) : NULL;
+    if (!holder || !holder->is_pool)
+        return;
+    const struct block *before = remainder_at(holder, start - 1), *after = remainder_at(holder, start + size);
+    uint64_t end = after ? after->end : start + size;
+    start = before ? before->start : start;
+    if (end - start == holder->record.size)
+        replace_holder(holder, false);
+    else
+        add_remainder(start, end, holder->record.alloc_stack);
 }
 
 struct block *pools_add(uint64_t start, uint64_t size, uint64_t occupied, uint32_t stack)

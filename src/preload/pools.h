@@ -7,7 +7,9 @@
 /* Makes a range invalid until blocks are added to it. The rest of the block that holds it stays valid. Returns false if
  * no live block holds it. */
 bool pools_open(uint64_t start, uint64_t size);
-/* The same for the whole of the block that holds an address, if it is not a pool already. */
+/* Makes it valid again. */
+void pools_close(uint64_t start, uint64_t size);
+/* Opens the whole of the block that holds an address, if it is not a pool already. */
 bool pools_open_whole(uint64_t address);
 
 /* Adds a block of `size` bytes, with padding up to `occupied`. Returns NULL if it is not in a pool. */

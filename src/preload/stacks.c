@@ -21,11 +21,32 @@ struct trace {
     size_t address_count, python_count;
 };
 
-/* The linker defines these around the library's own image. */
-extern const char __ehdr_start[] __attribute__((visibility("hidden")));
-extern const char __etext[] __attribute__((visibility("hidden")));
+struct extent {
+    uint64_t start, end;
+};
 
+/* The linker defines this at the start of the library's own image. */
+extern const ElfW(Ehdr) __ehdr_start __attribute__((visibility("hidden")));
+
+static struct extent own_extent;
 static int (*unwind)(void **addresses, int limit) = backtrace;
+
+static struct extent extent_of(uint64_t bias, const ElfW(Phdr) * segments, size_t count)
+{
+    struct extent extent = {UINT64_MAX, 0};
+    for (const ElfW(Phdr) *segment = segments; segment < segments + count; segment++) {
+        if (segment->p_type != PT_LOAD)
+            continue;
+        extent.start = MIN(extent.start, bias + segment->p_vaddr);
+        extent.end = MAX(extent.end, bias + segment->p_vaddr + segment->p_memsz);
+    }
+    return extent;
+}
+
+static bool extent_holds(struct extent extent, const void *address)
+{
+    return (uintptr_t)address >= extent.start && (uintptr_t)address < extent.end;
+}
 
 /* libunwind is ten times faster than the C library. Loaded locally, it cannot replace the program's own unwinder. */
 void stacks_init(void)
@@ -34,34 +55,25 @@ void stacks_init(void)
     void *entry = library ? driver_dlsym()(library, "unw_backtrace") : NULL;
     if (entry)
         unwind = entry;
+    uintptr_t base = (uintptr_t)&__ehdr_start;
+    own_extent = extent_of(base, (void *)(base + __ehdr_start.e_phoff), __ehdr_start.e_phnum);
     python_init();
     (void)dlerror();
-}
-
-static struct gmc_object_entry object_extent(const struct dl_phdr_info *info)
-{
-    struct gmc_object_entry object = {.entry.kind = GMC_ENTRY_OBJECT, .start = UINT64_MAX, .bias = info->dlpi_addr};
-    for (const ElfW(Phdr) *segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum; segment++) {
-        if (segment->p_type != PT_LOAD)
-            continue;
-        object.start = MIN(object.start, object.bias + segment->p_vaddr);
-        object.end = MAX(object.end, object.bias + segment->p_vaddr + segment->p_memsz);
-    }
-    return object;
 }
 
 static int record_object(struct dl_phdr_info *info, size_t size, void *argument)
 {
     (void)size;
     const struct trace *trace = argument;
-    struct gmc_object_entry object = object_extent(info);
+    struct extent extent = extent_of(info->dlpi_addr, info->dlpi_phdr, info->dlpi_phnum);
     bool used = false;
     for (size_t i = 0; i < trace->address_count && !used; i++)
-        used = (uintptr_t)trace->addresses[i] - object.start < object.end - object.start;
+        used = extent_holds(extent, trace->addresses[i]);
     if (!used)
         return 0;
 
     HOLD(LOCK_JOURNAL);
+    struct gmc_object_entry object = {{.kind = GMC_ENTRY_OBJECT}, extent.start, extent.end, info->dlpi_addr};
     uint64_t hash = journal_hash(GMC_ENTRY_OBJECT, info->dlpi_name, strlen(info->dlpi_name)) ^ object.start;
     if (journal_recall(hash))
         return 0;
@@ -76,9 +88,8 @@ static uint32_t record_stack(const struct trace *trace)
     struct gmc_stack_entry head = {.entry.kind = GMC_ENTRY_STACK, .python_count = trace->python_count};
     uint64_t tail[MAX_ADDRESSES + 2 * MAX_PYTHON_FRAMES];
     for (size_t i = 0; i < trace->address_count; i++) {
-        uintptr_t address = (uintptr_t)trace->addresses[i];
-        if (address < (uintptr_t)__ehdr_start || address >= (uintptr_t)__etext)
-            tail[head.address_count++] = address;
+        if (!extent_holds(own_extent, trace->addresses[i]))
+            tail[head.address_count++] = (uintptr_t)trace->addresses[i];
     }
     char *end = (char *)&tail[head.address_count];
     for (size_t i = 0; i < trace->python_count; i++) {

@@ -1,0 +1,142 @@
+/* Graphs: their nodes keep bounds, which must follow frees. */
+#include <dlfcn.h>
+
+#include "steps.h"
+
+static CUgraph capture(CUdeviceptr traced)
+{
+    CUgraph graph = NULL;
+    CUstream stream = new_stream();
+    OK(cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    launch_in(stream, fill, traced);
+    OK(cuStreamEndCapture(stream, &graph));
+    return graph;
+}
+
+static CUgraphExec instantiate(CUgraph graph)
+{
+    CUgraphExec exec = NULL;
+    OK(cuGraphInstantiateWithFlags(&exec, graph, 0));
+    return exec;
+}
+
+static struct double_added replay(CUgraphExec exec)
+{
+    OK(cuGraphLaunch(exec, NULL));
+    return double_last_run()->added;
+}
+
+static void replays_count_and_see_later_blocks(void)
+{
+    start();
+    CUgraphExec exec = instantiate(capture(allocate(100)));
+    assert_int_equal(the_journal()->counters.checked_launches, 0);
+    CUdeviceptr later = allocate(8);
+    replay(exec);
+    struct double_added node = replay(exec);
+    assert_int_equal(the_journal()->counters.checked_launches, 2);
+    assert_int_equal(node.pointer.high, 100);
+    assert_int_equal(node.launch.flags, GMC_LAUNCH_GRAPH);
+    assert_int_equal(claim_in(&node, later), GMC_CLAIM_VALID);
+    assert_int_not_equal(node.launch.epoch, launch(0).launch.epoch);
+    assert_int_equal(double_state.graph_changes, 0);
+}
+
+static void a_free_renews_the_node(void)
+{
+    start();
+    CUdeviceptr block = allocate(100);
+    CUgraph graph = capture(block);
+    CUgraphExec exec = instantiate(graph);
+    OK(cuGraphDestroy(graph));
+    struct double_added before = replay(exec);
+    OK(cuMemFree(block));
+    struct double_added after = replay(exec);
+    assert_memory_equal(double_last_run()->own, &block, sizeof block);
+    assert_int_equal(after.pointer.high, 0);
+    assert_int_equal(claim_in(&after, block), GMC_CLAIM_FREED);
+    assert_int_equal(after.launch.stack, before.launch.stack);
+    assert_int_equal(after.launch.number, before.launch.number);
+    replay(exec);
+    assert_int_equal(double_state.graph_changes, 1);
+    OK(cuGraphExecDestroy(exec));
+    assert_int_equal(double_state.graphs, 0);
+}
+
+static void a_node_that_cannot_be_renewed_is_reported(void)
+{
+    start();
+    CUdeviceptr old = allocate(100), new = allocate(200);
+    CUgraphExec exec = instantiate(capture(old));
+    OK(cuGraphExecUpdate_v2(exec, capture(new), NULL));
+    OK(cuMemFree(old));
+    assert_int_equal(replay(exec).pointer.high, 200);
+    expect_no_finding();
+    OK(cuMemFree(new));
+    replay(exec);
+    assert_int_equal(expect_finding(GMC_FINDING_USE_AFTER_ASYNC_FREE)->block.start, new);
+}
+
+static void built_nodes_get_bounds(void)
+{
+    CUgraph graph = NULL;
+    CUgraphNode node = NULL;
+    CUresult (*add_node)(CUgraphNode *, CUgraph, void *, void *, size_t, void *) =
+        dlsym(RTLD_DEFAULT, "cuGraphAddNode_v2");
+    start();
+    struct fill_arguments arguments = {.traced = allocate(100)};
+    CUDA_KERNEL_NODE_PARAMS_v2 params = {.func = fill, .kernelParams = FILL_PARAMS(arguments)};
+    OK(cuGraphCreate(&graph, 0));
+    OK(cuGraphAddKernelNode_v2(&node, graph, NULL, 0, &params));
+    assert_int_equal(replay(instantiate(graph)).pointer.high, 100);
+
+    arguments.traced = allocate(200);
+    OK(add_node(&node, graph, NULL, NULL, 0,
+                &(struct node_params){.type = CU_GRAPH_NODE_TYPE_KERNEL, .kernel = params}));
+    assert_int_equal(replay(instantiate(graph)).pointer.high, 200);
+
+    arguments.traced = allocate(300);
+    OK(cuGraphKernelNodeSetParams_v2(node, &params));
+    CUgraphExec exec = instantiate(graph);
+    assert_int_equal(replay(exec).pointer.high, 300);
+
+    CUdeviceptr replaced = arguments.traced;
+    arguments.traced = allocate(400);
+    OK(cuGraphExecKernelNodeSetParams_v2(exec, node, &params));
+    OK(cuMemFree(replaced));
+    assert_int_equal(replay(exec).pointer.high, 400);
+}
+
+static void a_graphs_own_blocks_outlive_their_free(void)
+{
+    CUdeviceptr first = 0, second = 0;
+    CUgraph graph = NULL;
+    start();
+    CUstream stream = new_stream();
+    OK(cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    OK(cuMemAllocAsync(&first, 600, stream));
+    launch_in(stream, fill, first);
+    OK(cuMemFreeAsync(first, stream));
+    OK(cuMemAllocAsync(&second, 520, stream));
+    assert_int_equal(second, first);
+    launch_in(stream, fill, second);
+    OK(cuMemFreeAsync(second, stream));
+    expect_no_finding();
+    launch_in(stream, fill, second);
+    expect_finding(GMC_FINDING_USE_AFTER_ASYNC_FREE);
+    OK(cuStreamEndCapture(stream, &graph));
+
+    struct double_added node = replay(instantiate(graph));
+    assert_int_equal(claim_in(&node, first + 599), GMC_CLAIM_VALID);
+    assert_int_equal(claim_in(&node, first + 600), GMC_CLAIM_PADDING);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        SCENARIO(replays_count_and_see_later_blocks),        SCENARIO(a_free_renews_the_node),
+        SCENARIO(a_node_that_cannot_be_renewed_is_reported), SCENARIO(built_nodes_get_bounds),
+        SCENARIO(a_graphs_own_blocks_outlive_their_free),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

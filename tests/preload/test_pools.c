@@ -1,0 +1,130 @@
+/* Blocks inside pools: PyTorch's tensors, and regions that are described through NVTX. */
+#include <dlfcn.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "steps.h"
+
+static CUdeviceptr (*tensor_allocate)(size_t size);
+static void (*tensor_free)(CUdeviceptr tensor);
+
+static void import_torch(const char *version)
+{
+    FILE *file = fopen(TORCH_ROOT "/version.py", "w");
+    fprintf(file, "from typing import Optional\n\n__version__ = '%s'\n", version);
+    assert_int_equal(fclose(file), 0);
+    void *library = dlopen(TORCH_ROOT "/lib/libc10_cuda.so", RTLD_NOW | RTLD_LOCAL);
+    tensor_allocate = dlsym(library, "tensor_allocate");
+    tensor_free = dlsym(library, "tensor_free");
+    start();
+}
+
+static void tensors_have_exact_sizes(void)
+{
+    import_torch("2.11.0+cu130");
+    CUdeviceptr first = tensor_allocate(1024), second = tensor_allocate(1028);
+    expect_block(first, 1024, GMC_BLOCK_SUBALLOCATION);
+    expect_block(second, 1028, GMC_BLOCK_SUBALLOCATION);
+    assert_int_equal(claim(second + 65536), GMC_CLAIM_POOL);
+
+    struct double_added queued = launch(second);
+    tensor_free(second);
+    assert_int_equal(claim(second), GMC_CLAIM_FREED);
+    expect_block(tensor_allocate(4), 4, GMC_BLOCK_SUBALLOCATION);
+    assert_int_equal(claim_in(&queued, second + 1027), GMC_CLAIM_VALID);
+
+    OK(cuMemsetD32Async(first, 0, 257, NULL));
+    assert_int_equal(expect_finding(GMC_FINDING_COPY_OUT_OF_BOUNDS)->block.size, 1024);
+    OK(cuMemFree(first));
+    assert_int_equal(claim(first), GMC_CLAIM_FREED);
+}
+
+static void captured_tensors_stay_valid(void)
+{
+    CUgraph graph = NULL;
+    import_torch("2.11.0");
+    CUstream stream = new_stream();
+    OK(cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    CUdeviceptr output = tensor_allocate(2000);
+    tensor_free(output);
+    tensor_free(tensor_allocate(100));
+    OK(cuStreamEndCapture(stream, &graph));
+    OK(cuCtxSynchronize());
+    expect_block(output, 2000, GMC_BLOCK_SUBALLOCATION);
+    OK(cuMemsetD32Async(output, 0, 500, NULL));
+}
+
+static void an_unknown_version_is_left_alone(void)
+{
+    import_torch("3.0.0");
+    CUdeviceptr tensor = tensor_allocate(512);
+    assert_int_equal(tensor_allocate(512), tensor + 512);
+    assert_int_equal(claim(tensor + 65536), GMC_CLAIM_VALID);
+    assert_non_null(strstr(heard_last(GMC_REQUEST_NOTICE)->text, "tensors are not seen: PyTorch 3.0.0"));
+}
+
+#if __has_include(<nvtx3/nvToolsExtMem.h>)
+#include <nvtx3/nvToolsExtMem.h>
+
+static void nvtx_regions(void)
+{
+    setenv(GMC_NVTX_VARIABLE, LIBRARY_PATH, 1);
+    start();
+    CUdeviceptr block = allocate(8192), pool = block + 1024;
+    nvtxMemVirtualRangeDesc_t range = {4096, (void *)pool};
+    nvtxMemHeapHandle_t heap =
+        nvtxMemHeapRegister(NULL, &(nvtxMemHeapDesc_t){.usage = NVTX_MEM_HEAP_USAGE_TYPE_SUB_ALLOCATOR,
+                                                       .type = NVTX_MEM_TYPE_VIRTUAL_ADDRESS,
+                                                       .typeSpecificDescSize = sizeof range,
+                                                       .typeSpecificDesc = &range});
+    assert_int_equal(claim(pool - 1), GMC_CLAIM_VALID);
+    assert_int_equal(claim(pool), GMC_CLAIM_POOL);
+    assert_int_equal(claim(pool + 4096), GMC_CLAIM_VALID);
+
+    nvtxMemRegionRef_t region = {0};
+    range.size = 100;
+    nvtxMemRegionsRegister(NULL, &(nvtxMemRegionsRegisterBatch_t){.regionType = NVTX_MEM_TYPE_VIRTUAL_ADDRESS,
+                                                                  .heap = heap,
+                                                                  .regionCount = 1,
+                                                                  .regionDescElementSize = sizeof range,
+                                                                  .regionDescElements = &range,
+                                                                  .regionHandleElementsOut = &region.handle});
+    assert_int_equal(claim(pool + 100), GMC_CLAIM_POOL);
+    nvtxMemRegionNameDesc_t name = {.regionRefType = NVTX_MEM_REGION_REF_TYPE_HANDLE,
+                                    .nameType = NVTX_MESSAGE_TYPE_ASCII,
+                                    .region = region,
+                                    .name.ascii = "weights"};
+    nvtxMemRegionsName(NULL, &(nvtxMemRegionsNameBatch_t){
+                                 .regionCount = 1, .regionElementSize = sizeof name, .regionElements = &name});
+    range.size = 200;
+    nvtxMemRegionsResize(NULL, &(nvtxMemRegionsResizeBatch_t){.regionType = NVTX_MEM_TYPE_VIRTUAL_ADDRESS,
+                                                              .regionDescCount = 1,
+                                                              .regionDescElementSize = sizeof range,
+                                                              .regionDescElements = &range});
+    assert_int_equal(claim(pool + 199), GMC_CLAIM_VALID);
+    assert_string_equal(text_of(claimant.name), "weights");
+
+    nvtxMemRegionsUnregister(NULL, &(nvtxMemRegionsUnregisterBatch_t){.refType = NVTX_MEM_REGION_REF_TYPE_HANDLE,
+                                                                      .refCount = 1,
+                                                                      .refElementSize = sizeof region,
+                                                                      .refElements = &region});
+    assert_int_equal(claim(pool), GMC_CLAIM_FREED);
+    nvtxMemHeapUnregister(NULL, heap);
+    assert_int_equal(claim(pool + 2000), GMC_CLAIM_VALID);
+    OK(cuMemsetD32Async(block, 0, 2048, NULL));
+    expect_block(block, 8192, GMC_BLOCK_DEVICE);
+}
+#endif
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        SCENARIO(tensors_have_exact_sizes),
+        SCENARIO(captured_tensors_stay_valid),
+        SCENARIO(an_unknown_version_is_left_alone),
+#if __has_include(<nvtx3/nvToolsExtMem.h>)
+        SCENARIO(nvtx_regions),
+#endif
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -132,6 +132,14 @@ static struct error *add_variable(struct cubin *cubin, uint32_t index)
     return NULL;
 }
 
+static void note_bank(struct cubin *cubin, uint32_t index)
+{
+    uint32_t section = cubin->elf->symbols[index].section;
+    struct cubin_function *owner = function_at(cubin, cubin_elf_owner(cubin->elf, &cubin->elf->sections[section]));
+    if (owner && section_is_param_bank(&cubin->elf->sections[section]))
+        owner->bank_symbol = index;
+}
+
 static struct error *read_symbols(struct cubin *cubin)
 {
     for (uint32_t i = 1; i < cubin->elf->symbol_count; i++) {
@@ -139,6 +147,8 @@ static struct error *read_symbols(struct cubin *cubin)
         unsigned type = ELF64_ST_TYPE(symbol->entry.st_info);
         if (type == STT_FUNC)
             TRY(add_function_symbol(cubin, i));
+        else if (type == STT_SECTION)
+            note_bank(cubin, i);
         else if (!strcmp(symbol->name, ".nv.reservedSmem.offset0"))
             cubin->has_reserved_shared = cubin->sm >= 90 && !cubin->relocatable;
         else if (type == STT_OBJECT || type == STT_CUDA_OBJECT)
@@ -263,8 +273,10 @@ static struct error *reserve_params(struct cubin_function *function, const struc
 static struct error *read_attributes(struct cubin *cubin, const struct cubin_section *section)
 {
     struct cubin_function *function = function_at(cubin, cubin_elf_owner(cubin->elf, section));
-    if (function)
+    if (function) {
+        function->info_section = section - cubin->elf->sections;
         TRY(reserve_params(function, section));
+    }
     struct cursor cursor = section_cursor(section);
     for (struct attribute attribute; attribute_next(&cursor, &attribute);) {
         read_module_attribute(cubin, &attribute);
@@ -285,16 +297,20 @@ static struct error *read_section(struct cubin *cubin, const struct cubin_sectio
         cubin->constant_size = section->header.sh_size;
     else if (owner && section_name_starts(section, ".nv.shared."))
         owner->shared_size = section->header.sh_size;
-    else if (owner && section_is_param_bank(section) && !owner->param_base)
-        owner->param_base = section->header.sh_size; /* a kernel without parameters has no PARAM_CBANK */
+    else if (owner && section_is_param_bank(section))
+        owner->bank_section = section - cubin->elf->sections;
     return NULL;
 }
 
-/* Before sm_90 the driver keeps data after the usual place for parameters, so ptxas moves large ones further up. */
 static uint32_t param_limit(const struct cubin *cubin, const struct cubin_function *function)
 {
-    if (!function->is_kernel || !function->param_base || function->param_base > UINT16_MAX - KPARAM_V2_MAX_BYTES)
+    if (!function->is_kernel || !function->info_section || !function->bank_symbol ||
+        function->param_base > UINT16_MAX - KPARAM_V2_MAX_BYTES)
         return 0;
+    /* Whatever else the bank holds after the parameters must stay where it is. */
+    if (cubin->elf->sections[function->bank_section].header.sh_size > function->param_base + function->param_size)
+        return 0;
+    /* Before sm_90, ptxas moves large parameters further up the bank, which we cannot. */
     return cubin->sm >= 90 || function->param_size > KPARAM_MAX_BYTES ? KPARAM_V2_MAX_BYTES : KPARAM_MAX_BYTES;
 }
 
@@ -307,6 +323,8 @@ static struct error *finish_function(const struct cubin *cubin, struct cubin_fun
             return error_create("a parameter of %s lies outside its parameter space", function->name);
     if (function->stack_size < function->frame_size)
         function->stack_size = function->frame_size;
+    if (function->bank_section && !function->param_base) /* a kernel without parameters has no PARAM_CBANK */
+        function->param_base = cubin->elf->sections[function->bank_section].header.sh_size;
     function->param_limit = param_limit(cubin, function);
     SORT_BY_OFFSET(function->relocs, compare_relocs);
     SORT_BY_OFFSET(function->marks, compare_marks);

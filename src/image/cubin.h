@@ -50,6 +50,7 @@ struct cubin_shared {
 struct cubin_function {
     const char *name;
     uint32_t section, symbol;
+    uint32_t info_section, bank_section, bank_symbol; /* .nv.info.F and .nv.constant0.F; 0 if absent */
     bool is_kernel;
     bool uses_reserved_shared; /* it uses the reserved part of shared memory itself */
     const uint8_t *code;       /* not always aligned */
@@ -60,7 +61,7 @@ struct cubin_function {
     uint32_t max_threads;              /* in a block; 0 if it declares no limit */
     uint32_t shared_size;              /* of its shared section, with the reserved part if that is counted there */
     uint32_t param_base, param_size;   /* in constant bank 0 */
-    uint32_t param_limit;              /* the most that param_size may grow to */
+    uint32_t param_limit;              /* the most that param_size may grow to; 0 if it cannot grow */
     ARRAY(struct cubin_param) params;  /* by ordinal */
     ARRAY(struct cubin_reloc) relocs;  /* sorted by offset; each offset is inside the code */
     ARRAY(struct cubin_mark) marks;    /* sorted by offset; each names an instruction */

@@ -4,17 +4,16 @@
 #include "image/elf_output.h"
 #include "image/padding.h"
 
-/* What the input has for one function. */
-struct function_parts {
-    uint32_t info, bank, bank_symbol; /* 0 if it has none */
-    bool has_registers, has_stack;    /* as attributes */
+/* The attributes that the input has for one function. */
+struct attributes_seen {
+    bool registers, stack;
 };
 
 struct writer {
     const struct cubin *cubin;
     const struct cubin_elf *elf;
     const struct cubin_edit *edits;
-    struct function_parts *parts;
+    struct attributes_seen *seen;
     struct elf_output output;
 };
 
@@ -33,38 +32,12 @@ static uint32_t new_offset(const uint32_t *map, uint32_t offset)
     return map[offset / CUBIN_INSN_BYTES] + offset % CUBIN_INSN_BYTES;
 }
 
-static void find_parts(struct writer *w)
+static struct error *grow_param_bank(struct writer *w, const struct cubin_function *function,
+                                     const struct cubin_edit *edit)
 {
-    for (uint32_t i = 1; i < w->elf->section_count; i++) {
-        const struct cubin_section *section = &w->elf->sections[i];
-        int owner = cubin_elf_owner(w->elf, section);
-        if (owner != CUBIN_NONE && section->header.sh_type == SHT_CUDA_INFO)
-            w->parts[owner].info = i;
-        else if (owner != CUBIN_NONE && section_is_param_bank(section))
-            w->parts[owner].bank = i;
-    }
-    for (uint32_t i = 1; i < w->elf->symbol_count; i++) {
-        const struct cubin_symbol *symbol = &w->elf->symbols[i];
-        int owner = cubin_elf_owner(w->elf, &w->elf->sections[symbol->section]);
-        if (symbol->section && owner != CUBIN_NONE && w->parts[owner].bank == symbol->section &&
-            ELF64_ST_TYPE(symbol->entry.st_info) == STT_SECTION)
-            w->parts[owner].bank_symbol = i;
-    }
-}
-
-static struct error *grow_param_bank(struct writer *w, size_t index)
-{
-    const struct cubin_function *function = &w->cubin->functions.items[index];
-    const struct cubin_edit *edit = &w->edits[index];
-    const struct function_parts *parts = &w->parts[index];
-    if (!parts->info || !parts->bank_symbol)
-        return error_create("%s has no parameter bank", function->name);
     if (edit->added_param.offset < function->param_size || new_param_size(edit) > function->param_limit)
         return error_create("%s has no room for another parameter", function->name);
-    Elf64_Shdr *bank = &w->output.sections[parts->bank].header;
-    if (bank->sh_size > function->param_base + function->param_size)
-        return error_create("%s keeps other data after its parameters", function->name);
-    bank->sh_size = function->param_base + new_param_size(edit);
+    w->output.sections[function->bank_section].header.sh_size = function->param_base + new_param_size(edit);
     return NULL;
 }
 
@@ -79,7 +52,7 @@ static struct error *edit_function(struct writer *w, size_t index)
         return NULL;
     text->bytes = edit->code;
     text->header.sh_size = text->filled = edit->code_size;
-    return adds_param(edit) ? grow_param_bank(w, index) : NULL;
+    return adds_param(edit) ? grow_param_bank(w, function, edit) : NULL;
 }
 
 /* Sizes the symbols that span a whole function (its own and any aliases) or all of its parameters. */
@@ -94,7 +67,7 @@ static void edit_symbol(struct writer *w, size_t index)
         return;
     }
     int owner = cubin_elf_owner(w->elf, section);
-    if (owner == CUBIN_NONE || w->parts[owner].bank != in || !adds_param(&w->edits[owner]))
+    if (owner == CUBIN_NONE || w->cubin->functions.items[owner].bank_section != in || !adds_param(&w->edits[owner]))
         return;
     if (symbol->st_value == w->cubin->functions.items[owner].param_base &&
         !strcmp(w->elf->symbols[index].name, "_param"))
@@ -157,12 +130,11 @@ static void put_param_as_v2(byte_buffer *out, const struct attribute *attribute)
     put_param(out, EIATTR_KPARAM_INFO_V2, param);
 }
 
-static void put_param_bank(byte_buffer *out, const struct writer *w, int index)
+static void put_param_bank(byte_buffer *out, const struct cubin_function *function, const struct cubin_edit *edit)
 {
-    uint32_t size = new_param_size(&w->edits[index]);
+    uint32_t size = new_param_size(edit);
     put_attribute(out, (struct attribute){EIFMT_HVAL, EIATTR_CBANK_PARAM_SIZE, size, NULL});
-    put_pair(out, EIATTR_PARAM_CBANK, w->parts[index].bank_symbol,
-             size << 16 | w->cubin->functions.items[index].param_base);
+    put_pair(out, EIATTR_PARAM_CBANK, function->bank_symbol, size << 16 | function->param_base);
 }
 
 static void put_moved(byte_buffer *out, const struct attribute *attribute, const struct cubin_function *function,
@@ -189,11 +161,11 @@ static bool put_resource(byte_buffer *out, struct writer *w, const struct attrib
     uint32_t extra_stack = value == UINT32_MAX ? 0 : edit->extra_stack;
     switch (attribute->id) {
     case EIATTR_REGCOUNT:
-        w->parts[index].has_registers = true;
+        w->seen[index].registers = true;
         value = edit->registers ? edit->registers : value;
         break;
     case EIATTR_MIN_STACK_SIZE:
-        w->parts[index].has_stack = true;
+        w->seen[index].stack = true;
         value += extra_stack;
         break;
     case EIATTR_MAX_STACK_SIZE: /* 0 says nothing */
@@ -234,7 +206,7 @@ static void edit_function_attributes(struct writer *w, size_t section, int index
     if (param_due)
         put_added_param(&out, function, edit);
     if (adding)
-        put_param_bank(&out, w, index);
+        put_param_bank(&out, function, edit);
     elf_output_replace(&w->output, section, &out);
 }
 
@@ -249,9 +221,9 @@ static void edit_module_attributes(struct writer *w, const struct cubin_section 
     for (size_t i = 0; i < w->cubin->functions.count; i++) {
         const struct cubin_function *function = &w->cubin->functions.items[i];
         const struct cubin_edit *edit = &w->edits[i];
-        if (edit->registers && !w->parts[i].has_registers)
+        if (edit->registers && !w->seen[i].registers)
             put_pair(&out, EIATTR_REGCOUNT, function->symbol, edit->registers);
-        if (edit->extra_stack && !w->parts[i].has_stack && function->is_kernel && !w->cubin->relocatable)
+        if (edit->extra_stack && !w->seen[i].stack && function->is_kernel && !w->cubin->relocatable)
             put_pair(&out, EIATTR_MIN_STACK_SIZE, function->symbol, function->stack_size + edit->extra_stack);
     }
     elf_output_replace(&w->output, section - w->elf->sections, &out);
@@ -259,7 +231,6 @@ static void edit_module_attributes(struct writer *w, const struct cubin_section 
 
 static struct error *apply_edits(struct writer *w)
 {
-    find_parts(w);
     for (size_t i = 0; i < w->cubin->functions.count; i++)
         TRY(edit_function(w, i));
     for (size_t i = 1; i < w->elf->symbol_count; i++)
@@ -283,8 +254,8 @@ static struct error *apply_edits(struct writer *w)
 
 struct error *cubin_write(const struct cubin *cubin, const struct cubin_edit *edits, int *ret_fd, size_t *ret_size)
 {
-    AUTO_FREE struct function_parts *parts = xcalloc(cubin->functions.count, sizeof *parts);
-    struct writer w = {.cubin = cubin, .elf = cubin->elf, .edits = edits, .parts = parts};
+    AUTO_FREE struct attributes_seen *seen = xcalloc(cubin->functions.count, sizeof *seen);
+    struct writer w = {.cubin = cubin, .elf = cubin->elf, .edits = edits, .seen = seen};
     elf_output_init(&w.output, cubin->elf);
     struct error *err = apply_edits(&w);
     if (!err)

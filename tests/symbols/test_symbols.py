@@ -1,4 +1,4 @@
-"""Judges the symbolizers by nvdisasm, addr2line and the fixtures' source. Runs in the folder that holds the fixtures."""
+"""Judges the symbolizers by nvdisasm, addr2line and the fixtures' source. Runs beside the built fixtures."""
 
 import os
 import re
@@ -59,7 +59,7 @@ def plain(symbol):
 
 def function_at(file, line):
     """The function whose source holds a line."""
-    heads = re.findall(r"^\S.*?(\w+)\(.*\)$", "\n".join(Path(file).read_text().splitlines()[:line]), re.M)
+    heads = re.findall(r"^\S.* (\w+)\(.*\)$", "\n".join(Path(file).read_text().splitlines()[:line]), re.M)
     return heads[-1]
 
 

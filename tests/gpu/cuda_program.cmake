@@ -1,5 +1,3 @@
-include_guard(GLOBAL)
-
 set(GPU_TEST_SASS -gencode=arch=compute_90a,code=sm_90a)
 set(GPU_TEST_PTX -gencode=arch=compute_90a,code=compute_90a)
 

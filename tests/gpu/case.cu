@@ -7,6 +7,9 @@
 #include <mutex>
 #include <string>
 
+// The driver creates one context at a time, so the first case may queue behind many other processes.
+constexpr int STARTUP_SECONDS = 60;
+
 static Case *cases;
 static const Case *current;
 static const char *program_folder;
@@ -115,6 +118,6 @@ int main(int argc, char **argv)
     }
     program_folder = dirname(strdup(argv[0]));
     for (int i = 3; i < argc; i++)
-        run_case(argv[i], !strcmp(argv[1], "bad"), atoi(argv[2]));
+        run_case(argv[i], !strcmp(argv[1], "bad"), atoi(argv[2]) + (i == 3 ? STARTUP_SECONDS : 0));
     return 0;
 }

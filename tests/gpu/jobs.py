@@ -22,6 +22,7 @@ MODES = {
 }
 PROCESS = "(process)"  # stands for a case in problems that belong to none
 RESTARTS = 5
+SLACK_SECONDS = 70  # the programs time their own cases, and give the first a minute more to start CUDA
 
 
 @dataclass
@@ -98,7 +99,7 @@ class Job:
             path = Path(folder, "report.json")
             if self.mode != NATIVE:
                 command = [*settings.checker, "--print-limit", "0", "--json", str(path), *cases[0].options, *command]
-            timeout = min(2 * seconds + len(cases), settings.deadline - time.monotonic())
+            timeout = min(SLACK_SECONDS + seconds + len(cases), settings.deadline - time.monotonic())
             outcome = processes.run(command, MODES[self.mode], timeout)
             if settings.logs:
                 log = settings.logs / f"{self.label.replace('/', '-')}-{cases[0].name}.txt"

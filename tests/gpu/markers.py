@@ -35,6 +35,7 @@ class Case:
     faults: list[Fault] = field(default_factory=list)
     frames: list[tuple[str, int]] = field(default_factory=list)  # a marker such as CALLER, and its line
     says: list[str] = field(default_factory=list)
+    prints_values: bool = False  # its own text has some to compare with a native run
 
     @property
     def has_bad_variant(self) -> bool:
@@ -91,6 +92,7 @@ def read_cases(path: Path) -> list[Case]:
             cases.append(Case(path.name, number))
         case = cases[-1]
         case.last_line = number
+        case.prints_values |= path.suffix == ".py" or "AS_NATIVE" in text
         try:
             if header := CASE.match(text) or PYTHON_CASE.match(text):
                 case.name = header["name"]

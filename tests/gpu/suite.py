@@ -79,6 +79,8 @@ def applies(case: Case, program: Program, mode: str, variant: str, args: argpars
         return False
     if not needs_own_process(case, variant):
         return True
+    if mode == NATIVE and args.gmemcheck and not case.prints_values:
+        return False
     # A process costs far more than a case, so these run in one mode, and in one build unless they ask for more.
     first_build = program.name == "optimized" or program.name not in BUILDS
     return not args.quick and mode in USUAL and (first_build or "every_build" in case.tags)

@@ -1,5 +1,6 @@
 #include "preload/allocations.h"
 
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/memory.h"
@@ -27,8 +28,7 @@ struct allocation allocation_begin(struct call *call, enum gmc_block_kind kind, 
     if (call->frugal || torch_is_allocating())
         return allocation;
     HOLD(LOCK_STATE);
-    struct padded padded =
-        kind == GMC_BLOCK_STREAM_ORDERED ? padding_for_stream_ordered(size) : padding_for_allocation(size, row);
+    struct padded padded = padding_for_allocation(kind, size, row);
     allocation.padded_size = padded.size;
     allocation.model.cost = padded.cost;
     return allocation;
@@ -72,7 +72,7 @@ CUresult on_alloc_pitch(struct call *call, CUdeviceptr *ret, size_t *ret_pitch, 
     if (__builtin_mul_overflow(pitch, height, &size) || !size)
         return FORWARD(cuMemAllocPitch_v2)(ret, ret_pitch, width, height, element_size);
     struct allocation allocation = allocation_begin(call, GMC_BLOCK_DEVICE, size, pitch);
-    size_t rows = ROUND_UP(allocation.padded_size, pitch) / pitch;
+    size_t rows = MAX(allocation.padded_size / pitch, height + (allocation.padded_size > size));
     CUresult result = FORWARD(cuMemAllocPitch_v2)(ret, ret_pitch, width, rows, element_size);
     if (!result) {
         allocation.model.record.size = *ret_pitch * height;

@@ -10,7 +10,8 @@
 #include "preload/memfd.h"
 #include "preload/registry.h"
 
-enum { FENCE_BYTES = 4096 };
+/* The driver gives a large block whole pages anyway, and packs small ones into pages of their own. */
+enum { LARGE_FENCE = 2 << 20, SMALL_FENCE = 4096 };
 
 struct context *contexts;
 
@@ -58,11 +59,11 @@ static CUresult share_log(struct context *context)
 }
 
 /* Allocates memory that ends in a fence: padding that the block after it can claim as its own. */
-static CUresult allocate_fenced(struct context *context, size_t size, CUdeviceptr *ret)
+static CUresult allocate_fenced(struct context *context, size_t size, size_t fence, CUdeviceptr *ret)
 {
-    TRY_DRIVER(driver.cuMemAlloc_v2(ret, size + FENCE_BYTES));
+    TRY_DRIVER(driver.cuMemAlloc_v2(ret, size + fence));
     HOLD(LOCK_STATE);
-    struct block model = {.start = *ret, .end = *ret + size + FENCE_BYTES, .context = context, .is_pool = true};
+    struct block model = {.start = *ret, .end = *ret + size + fence, .context = context, .is_pool = true};
     model.record = (struct gmc_block){.kind = GMC_BLOCK_POOL, .size = size};
     registry_add(LAYER_DRIVER, &model);
     return CUDA_SUCCESS;
@@ -94,8 +95,8 @@ static CUresult prepare(struct context *context)
     driver.cuCtxGetLimit(&journal->counters.heap_size, CU_LIMIT_MALLOC_HEAP_SIZE);
     TRY_DRIVER(attach_index(context));
     TRY_DRIVER(share_log(context));
-    TRY_DRIVER(allocate_fenced(context, GMC_DEVICE_STATE_BYTES, &state));
-    TRY_DRIVER(allocate_fenced(context, 0, &first_small_block));
+    TRY_DRIVER(allocate_fenced(context, GMC_DEVICE_STATE_BYTES, LARGE_FENCE, &state));
+    TRY_DRIVER(allocate_fenced(context, 0, SMALL_FENCE, &first_small_block));
     TRY_DRIVER(fill_state(state));
     context->state = state;
     return CUDA_SUCCESS;

@@ -82,10 +82,10 @@ static void release_begin(struct call *call, struct release *release)
 static CUresult free_stand_in(const struct context *context)
 {
     CUcontext current = NULL;
-    CUdeviceptr stand_in = 0;
+    CUdeviceptr stand_in = capture_current() ? 0 : quarantine_make_room(context);
     bool pushed =
         !driver.cuCtxGetCurrent(&current) && current != context->handle && !driver.cuCtxPushCurrent_v2(context->handle);
-    CUresult result = driver.cuMemAlloc_v2(&stand_in, 1) ?: driver.cuMemFree_v2(stand_in);
+    CUresult result = (stand_in ? CUDA_SUCCESS : driver.cuMemAlloc_v2(&stand_in, 1)) ?: driver.cuMemFree_v2(stand_in);
     if (pushed)
         driver.cuCtxPopCurrent_v2(&current);
     return result;

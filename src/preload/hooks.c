@@ -100,11 +100,10 @@ __attribute__((used)) BEFORE_SANITIZERS static void *dlsym_route(void *library, 
     bool driver_name = name && name[0] == 'c' && name[1] == 'u' && name[2] >= 'A' && name[2] <= 'Z';
     if (!driver_name || library == RTLD_NEXT)
         return driver_dlsym();
-    bool present = driver_load(true);
-    if (library != RTLD_DEFAULT)
-        return present ? dlsym_swapped : driver_dlsym();
-    void *found = driver_dlsym()(RTLD_DEFAULT, name);
-    for (size_t i = 0; !present && i < COUNT_OF(hooks); i++) {
+    if (driver_load(true))
+        return library == RTLD_DEFAULT ? driver_dlsym() : dlsym_swapped;
+    void *found = driver_dlsym()(library, name);
+    for (size_t i = 0; i < COUNT_OF(hooks); i++) {
         if (hooks[i].hook == found)
             return dlsym_without_driver;
     }

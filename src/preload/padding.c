@@ -11,7 +11,8 @@
 enum {
     MIB = 1 << 20,
     LEAST = 256,
-    /* The driver packs requests of up to 1 MiB in steps of 512 bytes, and gives larger ones whole pages. */
+    /* The driver packs requests into pages in steps of 512 bytes, and gives those larger than a page whole pages. No
+     * two above half a page fit into one. */
     SMALL_LIMIT = MIB,
     SMALL_STEP = 512,
     PAGE = 2 * MIB,
@@ -31,7 +32,7 @@ static struct padded pad(uint64_t size, uint64_t padding)
     return (struct padded){padded, footprint(padded) - footprint(size)};
 }
 
-struct padded padding_for_allocation(uint64_t size, uint64_t row)
+static struct padded choose(uint64_t size, uint64_t row)
 {
     if (!size || size > MAX_PADDED_BYTES || !settings.padding)
         return (struct padded){size, 0};
@@ -47,16 +48,22 @@ struct padded padding_for_allocation(uint64_t size, uint64_t row)
     return !least.cost || spent + least.cost <= LEAST_BUDGET + share ? least : pad(size, 0);
 }
 
+struct padded padding_for_allocation(enum gmc_block_kind kind, uint64_t size, uint64_t row)
+{
+    if (kind == GMC_BLOCK_STREAM_ORDERED) {
+        uint64_t padding = padding_for_pooled(size);
+        return (struct padded){padding ? ROUND_UP(size + padding, SMALL_STEP) : size, 0};
+    }
+    struct padded padded = choose(size, row);
+    if (kind == GMC_BLOCK_DEVICE && padded.size > PAGE && padded.size <= MAX_PADDED_BYTES)
+        padded.size = ROUND_UP(padded.size, PAGE); /* the rest of the last page costs nothing */
+    return padded;
+}
+
 uint64_t padding_for_pooled(uint64_t size)
 {
     if (!size || size > MAX_PADDED_BYTES)
         return 0;
     return settings.padding == GMC_AUTOMATIC ? MAX(LEAST, MIN(size / 64, MIB / 16))
                                              : MIN(settings.padding, MAX_PADDED_BYTES);
-}
-
-struct padded padding_for_stream_ordered(uint64_t size)
-{
-    uint64_t padding = padding_for_pooled(size);
-    return (struct padded){padding ? ROUND_UP(size + padding, SMALL_STEP) : size, 0};
 }

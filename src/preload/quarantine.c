@@ -1,7 +1,6 @@
 #include "preload/quarantine.h"
 
 #include "base/memory.h"
-#include "preload/context.h"
 #include "preload/locks.h"
 #include "preload/session.h"
 
@@ -73,6 +72,18 @@ void quarantine_forget(const void *context)
         let_go(held);
         free(held);
     }
+}
+
+uint64_t quarantine_make_room(const struct context *context)
+{
+    HOLD(LOCK_STATE);
+    const struct held *oldest = TAILQ_FIRST(&queue);
+    if (!oldest || oldest->context != context || oldest->kind != GMC_BLOCK_DEVICE ||
+        (count < MAX_BLOCKS && bytes + oldest->bytes <= limit))
+        return 0;
+    AUTO_FREE struct held *held = TAILQ_FIRST(&queue);
+    let_go(held);
+    return held->start;
 }
 
 static struct held *take_oldest(bool even_within_limits)

@@ -30,6 +30,7 @@ BUILDS = {
     "rdc": [*USUAL, "spill"],
     "libraries": [*USUAL, "spill"],
     "ptx": USUAL,
+    "nested": USUAL,
     "shared_runtime": USUAL,
 }
 

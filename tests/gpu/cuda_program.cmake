@@ -1,3 +1,5 @@
+set(GPU_TEST_SASS -gencode=arch=compute_90a,code=sm_90a)
+set(GPU_TEST_PTX -gencode=arch=compute_90a,code=compute_90a)
 
 # cuda_program(TARGET OUTPUT file SOURCES ... FLAGS ... [LINK ...]): builds a program with nvcc as a user would, free of
 # the project's own flags. FLAGS go to both the compile and the link commands.

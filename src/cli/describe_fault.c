@@ -54,12 +54,15 @@ static uint32_t traced_argument(const struct module *module, const struct gmc_fa
     return module_info_argument(&module->info, kernel, fault->pointer);
 }
 
-/* Dynamic shared memory has no name, so a static array is not blamed for an access beyond it. */
-static bool is_concerned(const struct gmc_fault *fault, const struct device_variable *variable)
+/* The array at the edge of the valid bytes that the access left. Dynamic shared memory has no name, so a static array
+ * is not blamed for an access in or beyond that. */
+static bool find_shared_array(struct device_symbols *symbols, const struct gmc_fault *fault,
+                              struct device_variable *ret)
 {
-    uint64_t window_end = fault->block.start + fault->block.size;
-    return fault->space != GMC_SPACE_SHARED || fault->address < window_end ||
-           variable->start + variable->size + SHARED_ROUNDING > window_end;
+    struct gmc_fault inside = *fault;
+    inside.address = MAX(fault->block.start, MIN(fault->address, fault->block.start + fault->block.size - 1));
+    return device_symbols_variable(symbols, &inside, ret) &&
+           inside.address - ret->start < ret->size + SHARED_ROUNDING - 1;
 }
 
 /* Debug information adds the dimensions of an array. */
@@ -80,10 +83,10 @@ static void name_variable(struct module *module, const struct gmc_fault *fault, 
     bool has_bounds = fault->kind == GMC_FAULT_OUT_OF_BOUNDS || fault->kind == GMC_FAULT_MISALIGNED;
     struct device_symbols *symbols = module && in_window && has_bounds ? module_symbols(module) : NULL;
     struct device_variable variable = {0};
-    if (!symbols || !device_symbols_variable(symbols, fault, &variable))
-        return;
+    bool found = symbols && (fault->space == GMC_SPACE_SHARED ? find_shared_array(symbols, fault, &variable)
+                                                              : device_symbols_variable(symbols, fault, &variable));
     (void)pool_keep(pool, variable.name);
-    if (is_concerned(fault, &variable))
+    if (found)
         *block = (struct finding_block){.start = variable.start, .size = variable.size, .name = variable.name};
 }
 

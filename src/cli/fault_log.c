@@ -95,6 +95,13 @@ static bool concerns_heap(const struct gmc_fault *fault)
            fault->kind == GMC_FAULT_DOUBLE_FREE;
 }
 
+/* A block further away than any 32-bit index reaches has nothing to do with the access. */
+static bool is_near(const struct gmc_block *block, uint64_t address)
+{
+    const uint64_t reach = (uint64_t)sizeof(double) << 32;
+    return block->kind != GMC_BLOCK_NONE && address + reach - block->start < block->size + 2 * reach;
+}
+
 static void apply_verdict(const struct watch *watch, struct gmc_fault *fault)
 {
     if (fault->kind == GMC_FAULT_UNKNOWN_ADDRESS) {
@@ -105,7 +112,7 @@ static void apply_verdict(const struct watch *watch, struct gmc_fault *fault)
         return;
     const struct gmc_block *nearest = &watch->nearest;
     fault->address = watch->address;
-    if (nearest->kind != GMC_BLOCK_NONE)
+    if (!watch->host_memory && is_near(nearest, watch->address))
         fault->block = *nearest;
     if (fault->kind == GMC_FAULT_OUT_OF_BOUNDS && nearest->died <= fault->clock &&
         fault->address - nearest->start < nearest->size)

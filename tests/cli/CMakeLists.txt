@@ -1,12 +1,24 @@
+# device_code(OUTPUT SOURCE nvcc flags...)
 set(images)
-foreach(kind cubin fatbin ptx o)
-    string(REGEX REPLACE "^o$" "c" mode ${kind})
-    add_custom_command(OUTPUT kernels.${kind}
-        COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -${mode} -arch=sm_90 -lineinfo -o kernels.${kind}
-                ${CMAKE_CURRENT_SOURCE_DIR}/kernels.cu
-        DEPENDS kernels.cu VERBATIM)
-    list(APPEND images kernels.${kind})
-endforeach()
+macro(device_code output source)
+    add_custom_command(OUTPUT ${output}
+        COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -arch=sm_90 ${ARGN} -o ${output} ${CMAKE_CURRENT_SOURCE_DIR}/${source}
+        DEPENDS ${source} VERBATIM)
+    list(APPEND images ${output})
+endmacro()
+
+device_code(kernels.cubin kernels.cu -cubin -lineinfo)
+device_code(kernels.fatbin kernels.cu -fatbin -lineinfo)
+device_code(kernels.ptx kernels.cu -ptx -lineinfo)
+device_code(kernels.o kernels.cu -c)
+device_code(relocatable.o kernels.cu -dc)
+device_code(debug.cubin debug.cu -cubin -G)
+device_code(application.cubin application.cu -cubin -lineinfo)
+
+add_executable(application application.c speaker.c)
+target_compile_options(application PRIVATE -g)
+target_include_directories(application SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+target_link_libraries(application PRIVATE driver_double Threads::Threads ${CMAKE_DL_LIBS})
 
 add_executable(scenarios scenarios.c speaker.c)
 target_compile_options(scenarios PRIVATE -g)
@@ -21,9 +33,10 @@ add_executable(sanitized_program plain_program.c)
 target_compile_options(sanitized_program PRIVATE -fsanitize=address)
 target_link_options(sanitized_program PRIVATE -fsanitize=address)
 
-add_custom_target(cli_fixtures ALL DEPENDS ${images} scenarios static_program sanitized_program)
+add_custom_target(cli_fixtures ALL
+    DEPENDS ${images} application scenarios static_program sanitized_program)
 
-foreach(part options program findings processes inspect consumers)
+foreach(part options program findings processes inspect consumers application)
     add_test(NAME cli_${part} COMMAND Python3::Interpreter -B -m unittest test_${part}
         WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
     set_tests_properties(cli_${part} PROPERTIES

@@ -15,7 +15,7 @@
 #include "speaker.h"
 
 #define BLOCK_START UINT64_C(0x7e0000000000)
-enum { BLOCK_SIZE = 4000 };
+enum { BLOCK_SIZE = 4000, SHARED_START = 0x400 };
 
 static struct speaker speaker;
 static struct loaded loaded;
@@ -231,6 +231,8 @@ static void step_scramble_journal(void)
     STEP("offset", draft.offset = number())                                                                           \
     STEP("function", draft.function = draft.kernel = number())                                                        \
     STEP("module", draft.module = number())                                                                           \
+    STEP("address", draft.address = number())                                                                         \
+    STEP("window", draft.block = ((struct gmc_block){.start = SHARED_START, .size = number()}))                       \
     STEP("block-kind", draft.block.kind = number())                                                                   \
     STEP("unknown", step_unknown())                                                                                   \
     STEP("heap-exhausted", step_heap_exhausted())                                                                     \

@@ -27,9 +27,9 @@ DEADLINE = 120  # seconds after which a test counts as hung
 
 
 @functools.cache
-def store_offset() -> str:
+def store_offset(cubin: Path = CUBIN) -> str:
     """Where the store is in the kernel `fill`, by nvdisasm."""
-    listing = subprocess.run([os.environ["NVDISASM"], "-c", CUBIN], capture_output=True, text=True, check=True).stdout
+    listing = subprocess.run([os.environ["NVDISASM"], "-c", cubin], capture_output=True, text=True, check=True).stdout
     return f"0x{re.findall(STORE, listing.split('.text.fill:')[1])[0]}"
 
 

@@ -40,6 +40,15 @@ class Faults(CommandTest):
         self.assertIn("device heap", self.check(1, *program))
         self.check(0, "--check-device-heap=no", *program)
 
+    def test_shared_arrays_are_named_and_dynamic_memory_is_not(self):
+        start = ["hello", "log", f"load={FIXTURES / 'debug.cubin'}", "draft", "space=1"]
+        output = self.check(1, *scenario(*start, "window=512", "address=0x600", "record"))
+        self.assertIn("1 bytes after `tile[4][32]`", output)
+        for steps in ["address=0x800"], ["kind=2", "address=0x701"]:
+            self.assertIn(
+                "the block's shared memory", self.check(1, *scenario(*start, "window=1024", *steps, "record"))
+            )
+
     def test_exhausted_heap_gives_its_size(self):
         self.assertIn("heap of 8,388,608 bytes", self.check(1, *scenario("start", "heap-exhausted=8388608", "record")))
 
@@ -89,6 +98,10 @@ class UnknownAddresses(CommandTest):
     def test_invalid_names_the_nearest_allocation(self):
         output = self.check(1, *scenario("start", "unknown", "record", "verdict=valid", "flush", "verdict=invalid"))
         self.assertIn("2,093,153 bytes after the nearest allocation", output)
+
+    def test_wild_address_blames_no_allocation(self):
+        output = self.check(1, *scenario("start", "unknown", "address=0x123456789a00", "record", "verdict=invalid"))
+        self.assertIn("not near any allocation", output)
 
     def test_host_memory(self):
         output = self.check(1, *scenario("start", "unknown=host", "record", "verdict=invalid", "flush"))

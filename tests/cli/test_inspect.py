@@ -1,5 +1,7 @@
 """--inspect."""
 
+import re
+
 from support import CUBIN, FIXTURES, GMEMCHECK, NOT_CHECKED, CommandTest
 
 SUMMARY = "INSPECT SUMMARY: 2 kernels, 3 accesses, 0 unchecked\n"
@@ -7,9 +9,18 @@ SUMMARY = "INSPECT SUMMARY: 2 kernels, 3 accesses, 0 unchecked\n"
 
 class Inspect(CommandTest):
     def test_every_kind_of_file(self):
-        for name in "kernels.cubin", "kernels.fatbin", "kernels.o":
+        for name in "kernels.cubin", "kernels.fatbin", "kernels.o", "relocatable.o":
             for arch in [], ["--arch", "sm_90"], ["--arch=sm_90a"]:
                 self.assertEqual(self.check(0, "--inspect", FIXTURES / name, *arch), SUMMARY)
+
+    def test_what_cannot_be_checked_is_listed_and_fails(self):
+        image = bytearray(CUBIN.read_bytes())
+        store = re.search(rb"\x86\x79\x00.{5}\x04\x19\x10\x0c", image, re.DOTALL)
+        image[store.start() : store.start() + 2] = b"\xff\x7f"  # an opcode that does not exist
+        (self.folder / "odd").write_bytes(image)
+        output = self.check(NOT_CHECKED, "--inspect", "odd")
+        self.assertRegex(output, r"UNCHECKED: .* at (fill|scale).*: \w+")
+        self.assertRegex(output, r"INSPECT SUMMARY: 2 kernels, \d+ accesses, [1-9]\d* unchecked\n$")
 
     def test_ptx_alone_is_said_so_and_does_not_pass(self):
         output = self.check(NOT_CHECKED, "--inspect", FIXTURES / "kernels.ptx")

@@ -66,6 +66,7 @@ struct double_state {
     bool linked_with_line_info;
     atomic_size_t used_bytes, waits, graphs, graph_changes;
     size_t stack_limit;
+    void (*run_kernel)(void **params); /* if set, it plays the GPU's part in each launch */
 };
 
 extern struct double_state double_state;

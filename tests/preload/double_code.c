@@ -208,6 +208,8 @@ API(cuLaunchKernel, CUfunction function, unsigned gx, unsigned gy, unsigned gz, 
         return read_arguments(&graph->nodes[graph->count++], function, params, extra);
     CUresult result = read_arguments(&node, function, params, extra);
     last_run = node.run;
+    if (double_state.run_kernel)
+        double_state.run_kernel(params);
     return result;
 }
 

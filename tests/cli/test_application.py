@@ -1,0 +1,86 @@
+"""The command and the real library together, on the driver double."""
+
+import json
+import re
+import shlex
+from pathlib import Path
+
+from support import FIXTURES, CommandTest, place, store_offset
+
+STORE = place("application.cu", "STORE")
+
+
+def application(case):
+    cubin = FIXTURES / "application.cubin"
+    return [str(FIXTURES / "application"), str(cubin), store_offset(cubin), case]
+
+
+def resident_kib(pid):
+    return int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
+
+
+class Application(CommandTest):
+    def assert_marks(self, output, *marks):
+        for mark in marks:
+            self.assertIn(place("application.c", mark), output)
+
+    def test_clean(self):
+        output = self.check(0, "--leak-check=full", *application("clean"))
+        self.assertIn("1 launch checked", output)
+        self.assertIn("LEAK SUMMARY: 0 bytes", output)
+
+    def test_overrun_is_printed_before_the_wait_returns(self):
+        output = self.check(1, *application("overrun"))
+        self.assertRegex(output, rf"(?s){STORE}.*1 bytes after .* of size 4,000 bytes.*launch 2.*synchronized")
+        self.assert_marks(output, "LAUNCH", "ALLOCATION")
+
+    def test_use_after_free(self):
+        output = self.check(1, *application("freed"))
+        self.assertIn("use after free", output)
+        self.assert_marks(output, "LAUNCH", "ALLOCATION", "FREE")
+
+    def test_host_pointer(self):
+        output = self.check(1, *application("host-pointer"))
+        self.assertIn("ordinary host memory", output)
+        self.assertIn("ERROR SUMMARY: 1 error\n", output)
+
+    def test_double_free_is_one_error_even_after_descriptors_are_closed(self):
+        for case in "free-twice", "close-descriptors":
+            output = self.check(1, *application(case))
+            self.assertIn("double free", output)
+            self.assertIn("ERROR SUMMARY: 1 error\n", output)
+            self.assert_marks(output, "SECOND FREE")
+
+    def test_leak(self):
+        self.check(0, *application("leak"))
+        output = self.check(1, "--leak-check=full", *application("leak"))
+        self.assertIn("Leaked 4,000 bytes", output)
+        self.assert_marks(output, "ALLOCATION")
+
+    def test_selection(self):
+        for option, status in (
+            ("--kernel-name=kne=fill", 1),
+            ("--kernel-name-exclude=kne=fill", 0),
+            ("--launch-skip=1", 1),
+            ("--launch-skip=2", 0),
+            ("--launch-count=1", 0),
+            ("--launch-count=2", 1),
+        ):
+            self.check(status, option, *application("overrun"))
+
+    def test_eight_processes_of_eight_threads_lose_and_double_nothing(self):
+        jobs = " & ".join([shlex.join(application("threads"))] * 8 + ["wait"])
+        self.assertEqual(self.check(1, "--json=run", "sh", "-c", jobs).count("Invalid __global__ write"), 1)
+        (finding,) = json.loads((self.folder / "run").read_text())["findings"]
+        self.assertEqual(finding["counts"]["total"], 8 * 8 * 50)
+
+    def test_memory_stays_flat(self):
+        process = self.start(*application("churn"))
+        sizes = []
+        for _ in range(2):
+            program = re.search(r"rested (\d+)", self.read_until(process, "rested"))[1]
+            sizes.append([resident_kib(process.pid), resident_kib(program)])
+            print(file=process.stdin, flush=True)
+        self.finish(process, 1)
+        for before, after in zip(*sizes):
+            self.assertLess(after - before, 1024, sizes)

@@ -150,16 +150,47 @@ static void unwind_fault(struct device_symbols *symbols, const struct gmc_fault 
     unwind(symbols->cubin, &symbols->calls, &symbols->frame_table, fault, ret);
 }
 
+static bool same_lines(const source_frames *a, const source_frames *b)
+{
+    bool same = a->count == b->count;
+    for (size_t i = 0; same && i < a->count; i++)
+        same = a->items[i].line == b->items[i].line &&
+               !strcmp(a->items[i].file ? a->items[i].file : "", b->items[i].file ? b->items[i].file : "");
+    return same;
+}
+
+/* Whether all the calls that the frame may stand for are on one line, as in an unrolled loop. */
+static bool line_is_certain(struct device_symbols *symbols, const struct unwound_frame *frame)
+{
+    bool certain = frame->rival_count <= UNWIND_MAX_RIVALS;
+    for (size_t i = 0; certain && i < frame->rival_count; i++) {
+        source_frames first = {0}, rival = {0};
+        locate(symbols, frame->address, &first);
+        locate(symbols, frame->rivals[i], &rival);
+        certain = same_lines(&first, &rival);
+        source_frames_deinit(&first);
+        source_frames_deinit(&rival);
+    }
+    return certain;
+}
+
+static void push_unwound(struct device_symbols *symbols, const struct unwound_frame *frame, source_frames *frames)
+{
+    size_t first = frames->count;
+    if (line_is_certain(symbols, frame))
+        locate(symbols, frame->address, frames);
+    else
+        ARRAY_PUSH(*frames, real_frame(symbols->cubin, frame->address));
+    for (size_t i = first; frame->rival_count && i < frames->count; i++)
+        frames->items[i].offset = 0;
+}
+
 bool device_symbols_backtrace(struct device_symbols *symbols, const struct gmc_fault *fault, source_frames *frames)
 {
     struct unwound_stack stack;
     unwind_fault(symbols, fault, &stack);
-    for (size_t i = 0; i < stack.count; i++) {
-        if (stack.frames[i].exact)
-            locate(symbols, stack.frames[i].address, frames);
-        else
-            ARRAY_PUSH(*frames, real_frame(symbols->cubin, stack.frames[i].address))->offset = 0;
-    }
+    for (size_t i = 0; i < stack.count; i++)
+        push_unwound(symbols, &stack.frames[i], frames);
     return stack.complete;
 }
 

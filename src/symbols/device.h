@@ -17,7 +17,8 @@ void device_symbols_destroy(struct device_symbols *symbols);
 void device_symbols_locate(struct device_symbols *symbols, uint32_t function, uint32_t offset, source_frames *frames);
 
 /* Appends the faulting place and then its callers, as far as the fault's registers and stack reach. Returns whether the
- * last frame is a kernel. */
+ * last frame is a kernel. Where several calls in one function fit, its frame has offset 0, and a line only if they
+ * share it. */
 bool device_symbols_backtrace(struct device_symbols *symbols, const struct gmc_fault *fault, source_frames *frames);
 
 struct device_variable {

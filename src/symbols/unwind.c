@@ -1,32 +1,47 @@
-/* ptxas's frame descriptions are a guide and no more: they leave out stack realignment, and misplace saved registers in
- * some frames with arrays. So a word counts as a return address only if it follows a call to the function at hand. */
+/* Unwinding is a search, for two reasons. ptxas's frame descriptions leave out stack realignment, and misplace saved
+ * registers in some frames with arrays, so a word counts as a return address only if it follows a call to the function
+ * at hand. And the driver loads each function wherever it likes, so an absolute return address tells only the low bits
+ * of its offset. Each call that fits is followed, and the result is what the best chains have in common. */
 #include "symbols/unwind.h"
+
+#include <sys/param.h>
 
 #include "symbols/debug_section.h"
 
-enum { STACK_POINTER = 1, REALIGNMENT_SLACK = 12, CODE_ALIGNMENT = 128 };
+enum {
+    STACK_POINTER = 1,
+    REALIGNMENT_SLACK = 12,
+    SECTION_ALIGNMENT = 128,
+    LOAD_ALIGNMENT = 256, /* measured with driver 580 */
+    MAX_STEPS = 4096,
+};
 
 struct word {
     uint32_t value;
     bool known;
 };
 
-struct unwinder {
-    const struct cubin *cubin;
-    const call_sites *calls;
-    const struct gmc_fault *fault;
-    struct unwound_stack *stack;
-    bool *reachable;
-    ARRAY(const struct call_site *) callers; /* that may have called the newest frame */
+struct machine {
     struct word registers[FRAME_REGISTERS];
     uint32_t callee_bottom; /* the stack pointer in the frame before */
 };
 
-/* The calls that fit some evidence. */
-struct match {
+/* A call that may have led to a frame. */
+struct candidate {
     const struct call_site *site;
-    uint32_t return_address;
-    bool several_sites, several_functions;
+    struct word return_address;
+};
+typedef ARRAY(struct candidate) candidates;
+
+struct unwinder {
+    const struct cubin *cubin;
+    const call_sites *calls;
+    const struct frame_table *table;
+    const struct gmc_fault *fault;
+    const bool *reachable;
+    unsigned steps;
+    struct unwound_stack chain, *best;
+    unsigned best_score;
 };
 
 static const struct cubin_function *function_of(const struct unwinder *u, uint64_t address)
@@ -40,53 +55,53 @@ static uint64_t entry_of(const struct unwinder *u, uint64_t address)
     return code_address(code_function(address), clone ? clone->offset : 0);
 }
 
-static uint64_t call_address(const struct call_site *site)
-{
-    return site->after - CUBIN_INSN_BYTES;
-}
-
 static struct word stack_word(const struct unwinder *u, uint32_t address)
 {
     uint32_t index = (address - u->fault->registers[STACK_POINTER]) / sizeof(uint32_t);
-    bool known =
-        u->fault->flags & GMC_FAULT_HAS_REGISTERS && index < u->fault->stack_words && index < GMC_FAULT_STACK_WORDS;
+    bool known = u->fault->flags & GMC_FAULT_HAS_REGISTERS && index < MIN(u->fault->stack_words, GMC_FAULT_STACK_WORDS);
     return (struct word){known ? u->fault->stack[index] : 0, known};
 }
 
-static void restore_registers(struct unwinder *u, const struct frame_rules *rules)
+/* Fills in the caller's registers, and returns the return address. */
+static struct word leave_frame(const struct unwinder *u, uint64_t address, const struct machine *callee,
+                               struct machine *caller)
 {
-    struct word before[FRAME_REGISTERS];
-    memcpy(before, u->registers, sizeof before);
-    struct word top = {before[STACK_POINTER].value + rules->size, before[STACK_POINTER].known};
+    *caller = (struct machine){.callee_bottom = callee->registers[STACK_POINTER].value};
+    struct frame_rules rules;
+    if (!frame_table_find(u->table, address, &rules))
+        return (struct word){0};
+    struct word top = callee->registers[STACK_POINTER];
+    top.value += rules.size;
     for (size_t i = 0; i < FRAME_REGISTERS; i++) {
-        const struct frame_rule *rule = &rules->registers[i];
-        if (rule->kind == FRAME_ON_STACK)
-            u->registers[i] = stack_word(u, top.value + rule->value);
-        else if (rule->kind == FRAME_IN_REGISTER)
-            u->registers[i] = before[rule->value];
+        const struct frame_rule *rule = &rules.registers[i];
+        caller->registers[i] = rule->kind == FRAME_ON_STACK
+                                   ? stack_word(u, top.value + rule->value)
+                                   : callee->registers[rule->kind == FRAME_IN_REGISTER ? rule->value : i];
     }
-    u->registers[STACK_POINTER] = top;
+    caller->registers[STACK_POINTER] = top;
+    return rules.return_register == FRAME_NO_RETURN ? (struct word){0} : caller->registers[rules.return_register];
 }
 
-static void find_callers(struct unwinder *u, uint64_t entry)
+static candidates find_callers(const struct unwinder *u, uint64_t entry)
 {
-    u->callers.count = 0;
+    candidates callers = {0};
     ARRAY_EACH (site, *u->calls) {
         /* A clone is called only from its own section, and another function only with an absolute return address. */
         bool may_call =
             code_offset(entry) ? code_function(site->after) == code_function(entry) && !site->absolute : site->absolute;
         if (u->reachable[code_function(site->after)] &&
             (site->callee == entry || (site->callee == CALLEE_INDIRECT && may_call)))
-            ARRAY_PUSH(u->callers, site);
+            ARRAY_PUSH(callers, {.site = site});
     }
+    return callers;
 }
 
-/* Whether a function can be at `base`, given where those in the frames so far are. */
+/* Whether a function can be at `base`, given where those in the chain are. */
 static bool base_fits(const struct unwinder *u, uint64_t address, uint32_t base)
 {
     const struct cubin_function *function = function_of(u, address);
-    for (size_t i = 0; i < u->stack->count; i++) {
-        const struct unwound_frame *frame = &u->stack->frames[i];
+    for (size_t i = 0; i < u->chain.count; i++) {
+        const struct unwound_frame *frame = &u->chain.frames[i];
         const struct cubin_function *other = function_of(u, frame->address);
         if (!frame->has_base)
             continue;
@@ -95,110 +110,154 @@ static bool base_fits(const struct unwinder *u, uint64_t address, uint32_t base)
         if (base - frame->base < other->code_size || frame->base - base < function->code_size)
             return false;
     }
-    return base % CODE_ALIGNMENT == 0;
+    return base % (u->fault->code_address % LOAD_ALIGNMENT ? SECTION_ALIGNMENT : LOAD_ALIGNMENT) == 0;
 }
 
-static void add_match(const struct unwinder *u, struct match *match, const struct call_site *site, uint32_t value)
+static bool returns_to(const struct unwinder *u, struct word word, const struct call_site *site)
 {
-    if (!match->site) {
-        *match = (struct match){.site = site, .return_address = value};
-    } else if (match->site != site) {
-        match->several_sites = true;
-        match->several_functions |= entry_of(u, call_address(site)) != entry_of(u, call_address(match->site));
+    uint32_t base = word.value - code_offset(site->after);
+    return word.known && word.value && (site->absolute ? base_fits(u, site->after, base) : base == 0);
+}
+
+/* Gives the word to the callers that it returns to, and tells whether there are any. */
+static bool offer(const struct unwinder *u, struct word word, bool direct_only, candidates *callers)
+{
+    bool taken = false;
+    ARRAY_EACH (caller, *callers) {
+        if ((!direct_only || caller->site->callee != CALLEE_INDIRECT) && returns_to(u, word, caller->site)) {
+            caller->return_address = word;
+            taken = true;
+        }
     }
+    return taken;
 }
 
-static void match_word(const struct unwinder *u, struct word word, bool indirect, struct match *match)
+/* Looks through a frame and its callee's, which may have saved the register that held the return address. An absolute
+ * one is told from data by its high word. */
+static bool offer_stack(const struct unwinder *u, uint32_t bottom, struct word top, candidates *callers)
 {
-    ARRAY_EACH (caller, u->callers) {
-        const struct call_site *site = *caller;
-        uint32_t base = word.value - code_offset(site->after);
-        if (word.known && word.value && (site->callee == CALLEE_INDIRECT) == indirect &&
-            (site->absolute ? base_fits(u, site->after, base) : base == 0))
-            add_match(u, match, site, word.value);
+    bool taken = false, relative = code_offset(entry_of(u, u->chain.frames[u->chain.count - 1].address));
+    for (uint32_t at = bottom; top.known && at < top.value + REALIGNMENT_SLACK && stack_word(u, at).known; at += 4) {
+        if (relative || stack_word(u, at + 4).value == u->fault->code_address >> 32)
+            taken |= offer(u, stack_word(u, at), true, callers);
     }
+    return taken;
 }
 
-static struct match match_register(const struct unwinder *u, struct word word)
+static void add_rival(struct unwound_frame *frame, uint64_t address)
 {
-    struct match match = {0};
-    match_word(u, word, false, &match);
-    if (!match.site)
-        match_word(u, word, true, &match);
-    return match;
+    for (size_t i = 0; i < MIN(frame->rival_count, UNWIND_MAX_RIVALS); i++)
+        if (frame->rivals[i] == address)
+            return;
+    if (frame->rival_count < UNWIND_MAX_RIVALS)
+        frame->rivals[frame->rival_count] = address;
+    frame->rival_count++;
 }
 
-/* Looks through this frame and its callee's, which may have saved the register that held the return address. */
-static struct match match_stack(const struct unwinder *u)
+/* Cuts the best chain down to what it has in common with the current one. */
+static void merge_chain(struct unwinder *u)
 {
-    struct match match = {0};
-    uint32_t end = u->registers[STACK_POINTER].value + REALIGNMENT_SLACK;
-    for (uint32_t at = u->callee_bottom; at < end && stack_word(u, at).known; at += sizeof(uint32_t))
-        match_word(u, stack_word(u, at), false, &match);
-    return match;
+    struct unwound_stack *best = u->best;
+    size_t common = 0;
+    for (; common < MIN(best->count, u->chain.count); common++) {
+        struct unwound_frame *frame = &best->frames[common];
+        uint64_t address = u->chain.frames[common].address;
+        if (entry_of(u, address) != entry_of(u, frame->address))
+            break;
+        if (address != frame->address)
+            add_rival(frame, address);
+    }
+    best->complete &= common == best->count;
+    best->count = common;
 }
 
-static struct match match_any(const struct unwinder *u)
+/* No frame reaches past the top of the stack, and a kernel's ends there, as far as realignment lets that be known. */
+static bool fits_stack(const struct unwinder *u)
 {
-    struct match match = {0};
-    ARRAY_EACH (caller, u->callers)
-        add_match(u, &match, *caller, 0);
-    return match;
+    const struct unwound_frame *last = &u->chain.frames[u->chain.count - 1];
+    if (!last->has_top || !(u->fault->flags & GMC_FAULT_HAS_REGISTERS))
+        return true;
+    uint64_t depth = last->top - u->fault->registers[STACK_POINTER], recorded = u->fault->stack_words * 4ULL;
+    if (depth > recorded && u->fault->stack_words < GMC_FAULT_STACK_WORDS)
+        return false;
+    return !u->chain.complete || depth + REALIGNMENT_SLACK * (u->chain.count - 1) >= recorded;
 }
 
-/* Adds the caller of the newest frame, if that can be known. */
-static bool step(struct unwinder *u, const struct frame_table *table)
+/* `misfits` counts the chain's return addresses that fit no call. Fewer is better, and then a fit to the stack. */
+static void end_chain(struct unwinder *u, bool in_kernel, unsigned misfits)
 {
-    struct unwound_frame *frame = &u->stack->frames[u->stack->count - 1];
-    uint32_t bottom = u->registers[STACK_POINTER].value;
-    struct frame_rules rules;
-    bool described = frame_table_find(table, frame->address, &rules);
-    if (described)
-        restore_registers(u, &rules);
-    else
-        memset(u->registers, 0, sizeof u->registers);
-    frame->top = u->registers[STACK_POINTER].value;
-    frame->has_top = u->registers[STACK_POINTER].known;
+    u->chain.complete = in_kernel;
+    unsigned score = 2 * (UNWIND_MAX_FRAMES + 1 - misfits) + fits_stack(u);
+    if (score > u->best_score)
+        *u->best = u->chain;
+    else if (score == u->best_score)
+        merge_chain(u);
+    u->best_score = MAX(score, u->best_score);
+}
+
+static void search(struct unwinder *u, const struct machine *machine, unsigned misfits);
+
+static void follow(struct unwinder *u, const struct candidate *call, const struct machine *machine, unsigned misfits)
+{
+    u->chain.frames[u->chain.count++] = (struct unwound_frame){
+        .address = call->site->after - CUBIN_INSN_BYTES,
+        .has_base = call->site->absolute && call->return_address.known,
+        .base = call->return_address.value - code_offset(call->site->after),
+    };
+    search(u, machine, misfits);
+    u->chain.count--;
+}
+
+/* Goes on from the newest frame in the chain, whose registers are in `machine`. */
+static void search(struct unwinder *u, const struct machine *machine, unsigned misfits)
+{
+    struct unwound_frame *frame = &u->chain.frames[u->chain.count - 1];
+    struct machine caller;
+    struct word return_address = leave_frame(u, frame->address, machine, &caller);
+    frame->top = caller.registers[STACK_POINTER].value;
+    frame->has_top = caller.registers[STACK_POINTER].known;
 
     uint64_t entry = entry_of(u, frame->address);
-    u->stack->complete = !code_offset(entry) && function_of(u, entry)->is_kernel;
-    if (u->stack->complete || u->stack->count == UNWIND_MAX_FRAMES)
-        return false;
-    find_callers(u, entry);
-    struct match match = {0};
-    if (described && rules.return_register != FRAME_NO_RETURN)
-        match = match_register(u, u->registers[rules.return_register]);
-    if (!match.site && frame->has_top)
-        match = match_stack(u);
-    if (!match.site)
-        match = match_any(u);
-    if (!match.site || match.several_functions)
-        return false;
-    u->callee_bottom = bottom;
-    u->stack->frames[u->stack->count++] = (struct unwound_frame){
-        .address = call_address(match.site),
-        .exact = !match.several_sites,
-        .has_base = match.site->absolute && match.return_address && !match.several_sites,
-        .base = match.return_address - code_offset(match.site->after),
-    };
-    return true;
+    bool in_kernel = !code_offset(entry) && function_of(u, entry)->is_kernel;
+    if (in_kernel || u->chain.count == UNWIND_MAX_FRAMES) {
+        end_chain(u, in_kernel, misfits);
+        return;
+    }
+    candidates callers = find_callers(u, entry);
+    bool supported = offer(u, return_address, false, &callers) ||
+                     offer_stack(u, machine->callee_bottom, caller.registers[STACK_POINTER], &callers);
+    /* A return address that fits no call counts against the chain. One that is past the record's end does not. */
+    misfits += !supported && return_address.known;
+    /* With no evidence, a function's only caller is still certain. */
+    if (!supported && (callers.count != 1 || entry_of(u, callers.items[0].site->after - CUBIN_INSN_BYTES) == entry))
+        callers.count = 0;
+    if (!callers.count)
+        end_chain(u, false, misfits);
+    ARRAY_EACH (call, callers) {
+        if (supported && !call->return_address.known)
+            continue;
+        if (u->steps++ < MAX_STEPS)
+            follow(u, call, &caller, misfits);
+    }
+    free(callers.items);
 }
 
 void unwind(const struct cubin *cubin, const call_sites *calls, const struct frame_table *table,
             const struct gmc_fault *fault, struct unwound_stack *ret)
 {
     AUTO_FREE bool *reachable = calls_reachable(cubin, calls, fault->kernel);
-    struct unwinder u = {.cubin = cubin, .calls = calls, .fault = fault, .stack = ret, .reachable = reachable};
+    struct unwinder u = {cubin, calls, table, fault, reachable, .best = ret};
+    struct machine machine = {.callee_bottom = fault->registers[STACK_POINTER]};
     for (size_t i = 0; i < FRAME_REGISTERS; i++)
-        u.registers[i] = (struct word){fault->registers[i], fault->flags & GMC_FAULT_HAS_REGISTERS};
-    u.callee_bottom = fault->registers[STACK_POINTER];
-    u.registers[STACK_POINTER].known |= u.callee_bottom != 0;
-    ret->count = 1;
-    ret->frames[0] = (struct unwound_frame){.address = code_address(fault->function, fault->offset),
-                                            .exact = true,
-                                            .has_base = fault->code_address != 0,
-                                            .base = fault->code_address};
-    while (step(&u, table))
-        continue;
-    free((void *)u.callers.items);
+        machine.registers[i] = (struct word){fault->registers[i], fault->flags & GMC_FAULT_HAS_REGISTERS};
+    machine.registers[STACK_POINTER].known |= machine.callee_bottom != 0;
+    u.chain.count = 1;
+    u.chain.frames[0] = (struct unwound_frame){.address = code_address(fault->function, fault->offset),
+                                               .has_base = fault->code_address != 0,
+                                               .base = fault->code_address};
+    search(&u, &machine, 0);
+    if (u.steps > MAX_STEPS) { /* some chains were not tried */
+        *ret = u.chain;
+        ret->complete = false;
+    }
 }

@@ -5,11 +5,12 @@
 #include "symbols/calls.h"
 #include "symbols/frame_table.h"
 
-enum { UNWIND_MAX_FRAMES = 64 };
+enum { UNWIND_MAX_FRAMES = 64, UNWIND_MAX_RIVALS = 8 };
 
 struct unwound_frame {
-    uint64_t address; /* of the faulting instruction, or of a call */
-    bool exact;       /* if not, only the function is certain: several of its calls fit what is known */
+    uint64_t address;                   /* of the faulting instruction, or of a call */
+    uint64_t rivals[UNWIND_MAX_RIVALS]; /* other calls in the same function that fit what is known as well */
+    size_t rival_count;                 /* may be more than are listed */
     bool has_top, has_base;
     uint32_t top;  /* the stack pointer on entry */
     uint32_t base; /* the low word of the absolute address of its section */

@@ -1,16 +1,18 @@
 """Judges the symbolizers by nvdisasm, addr2line and the fixtures' source. Runs beside the built fixtures."""
 
+import itertools
 import os
 import re
 import subprocess
 import tempfile
 import unittest
-from collections import namedtuple
+from collections import Counter, namedtuple
 from pathlib import Path
 
 Frame = namedtuple("Frame", "symbol file line offset inlined")
 Instruction = namedtuple("Instruction", "section owner offset text lines")
 
+KERNELS = ("nested", "deep", "many_calls")
 STACK_TOP = 0xFFFDC0
 STACK_WORDS = 256
 
@@ -124,8 +126,8 @@ class Thread:
             for i in range(int(found[1] or 32) // 32):
                 address = self.registers["R1"] + int(found[2] or "0", 16) + 4 * i
                 self.memory[address] = self.value(f"R{int(found[3]) + i}")
-        elif found := re.match(r"MOV (R\d+), 32@lo\(\(.*@srel", text):
-            self.registers[found[1]] = return_address % 2**32
+        elif found := re.match(r"MOV (R\d+), 32@(lo|hi)\(\(.*@srel", text):
+            self.registers[found[1]] = divmod(return_address, 2**32)[found[2] == "lo"]
         elif found := re.match(r"(?:MOV|IMAD.MOV.U32) (R\d+),(?: RZ, RZ,)? (R\d+|0x\w+)(?:\.reuse)?$", text):
             if found[1] != "R1":
                 self.registers[found[1]] = self.value(found[2])
@@ -146,7 +148,7 @@ class Program:
         for owner, code in self.code.items():
             if owner == code[0].section:
                 self.bases[owner] = address
-            address += -(-len(code) * 16 // 128) * 128
+            address += -(-len(code) * 16 // 256) * 256
 
     def paths(self, owner, thread, callers):
         """Each way to reach a load or a call in `owner` and below, with the thread's state there."""
@@ -176,18 +178,22 @@ class DeviceStacks(unittest.TestCase):
         stacks = symbolize("stack", cubin, requests)
         return zip(truths, ([(plain(f.symbol), f.offset) for f in frames if not f.inlined] for frames in stacks))
 
-    def test_every_path_is_unwound(self):
-        for cubin in ("sm_90", "sm_80", "bare", "debug", "linked", "linked_debug"):
-            for kernel in ("nested", "deep"):
-                with self.subTest(cubin=cubin, kernel=kernel):
-                    for truth, unwound in self.unwind(f"{cubin}.cubin", kernel):
-                        self.assertEqual(unwound, truth)
+    def test_every_path_through_clones_is_unwound(self):
+        for cubin, kernel in itertools.product(("sm_90", "sm_80", "bare"), KERNELS):
+            for truth, unwound in self.unwind(f"{cubin}.cubin", kernel):
+                self.assertEqual(unwound, truth, cubin)
 
-    def test_no_frame_is_guessed(self):
-        for cubin in ("sm_90", "debug", "linked"):
-            for truth, unwound in self.unwind(f"{cubin}.cubin", "many_calls"):
-                for true_frame, frame in zip(truth, unwound):
-                    self.assertIn(frame, [true_frame, (true_frame[0], 0)])
+    def test_absolute_calls_are_told_apart_by_their_low_bits(self):
+        for cubin, kernel in itertools.product(("debug", "linked", "linked_debug"), KERNELS):
+            paths = list(self.unwind(f"{cubin}.cubin", kernel))
+            calls = {(callee[0], *call) for truth, _ in paths for callee, call in zip(truth, truth[1:])}
+            alike = Counter((callee, caller, offset % 256) for callee, caller, offset in calls)
+            for truth, unwound in paths:
+                expected = truth[:1] + [
+                    (caller, offset if alike[callee[0], caller, offset % 256] == 1 else 0)
+                    for callee, (caller, offset) in zip(truth, truth[1:])
+                ]
+                self.assertEqual(unwound, expected, cubin)
 
 
 class HostPlaces(unittest.TestCase):

@@ -40,8 +40,8 @@ DEVICE range range_at_hand(const call &c, uint64_t address, uint64_t size)
     range found = {params, params + c.launch - BANK_PARAMS};
     uint32_t arguments = LAUNCH(c, range_count);
 #pragma unroll 1
-    for (uint32_t i = 0; i < arguments + 2 && !holds(found, address, size); i++)
-        found = i < arguments ? argument_range(c, i) : cache_probe(c, i > arguments, address);
+    for (uint32_t i = 0; i < arguments + GMC_CACHE_LEVELS && !holds(found, address, size); i++)
+        found = i < arguments ? argument_range(c, i) : cache_probe(c, i - arguments, address);
     return found;
 }
 
@@ -86,7 +86,8 @@ DEVICE verdict judge_global(const call &c, uint64_t address, uint64_t size, bool
         v.kind = claim == GMC_CLAIM_FREED ? GMC_FAULT_USE_AFTER_FREE : GMC_FAULT_OUT_OF_BOUNDS;
     } else {
         v.block = nullptr;
-        v.kind = strays_from(origin, address) ? GMC_FAULT_OUT_OF_BOUNDS : GMC_FAULT_UNKNOWN_ADDRESS;
+        v.kind = since >= index->horizon && strays_from(origin, address) ? GMC_FAULT_OUT_OF_BOUNDS
+                                                                         : GMC_FAULT_UNKNOWN_ADDRESS;
     }
     return v;
 }

@@ -74,14 +74,13 @@ struct __attribute__((aligned(16))) gmc_cache_entry {
     uint32_t low, high, tag, epoch;
 };
 
-enum {
-    GMC_COARSE_SHIFT = 21,
-    GMC_COARSE_ENTRIES = 1 << 17,
-    GMC_FINE_SHIFT = 9,
-    GMC_FINE_ENTRIES = 1 << 18,
-    GMC_TENSOR_SHIFT = 6,
-    GMC_TENSOR_ENTRIES = 1 << 12,
-};
+/* A granule goes to the first level in which it does not belong to another allocation. */
+enum { GMC_CACHE_LEVELS = 3, GMC_CACHE_ENTRIES = 1 << 17, GMC_TENSOR_SHIFT = 6, GMC_TENSOR_ENTRIES = 1 << 12 };
+
+GMC_INLINE unsigned gmc_cache_shift(unsigned level)
+{
+    return 21 - 6 * level;
+}
 
 /* The start of a context's state. Each table is indexed by (address >> shift) + the launch's salt. */
 struct gmc_state {
@@ -89,6 +88,5 @@ struct gmc_state {
     /* For tensor maps that lie within one allocation: `low` and `high` are the shared offsets at which a box fits,
      * `tag` is the low word of the map's address, and `epoch` the low word of the launch's number. */
     struct gmc_cache_entry tensors[GMC_TENSOR_ENTRIES];
-    struct gmc_cache_entry coarse[GMC_COARSE_ENTRIES];
-    struct gmc_cache_entry fine[GMC_FINE_ENTRIES]; /* for granules that several allocations share */
+    struct gmc_cache_entry ranges[GMC_CACHE_LEVELS][GMC_CACHE_ENTRIES];
 };

@@ -239,7 +239,8 @@ static void emit_batch(struct batch *batch)
 static void emit_direct(struct function *f, struct sass_assembler *as, const struct moment *now,
                         const struct check *checks, unsigned count, struct fast_tail *tail)
 {
-    struct batch batch = {{.f = f, .as = as}, checks, count, .common_guard = checks[0].guard, .scratch = &tail->scratch};
+    struct batch batch = {
+        {.f = f, .as = as}, checks, count, .common_guard = checks[0].guard, .scratch = &tail->scratch};
     unsigned work = 0, address = 0;
     for (unsigned i = 0; i < count; i++) {
         enum method method = checks[i].method;
@@ -270,8 +271,6 @@ struct table {
     uint32_t entries, offset;
 };
 
-static const struct table COARSE = {GMC_COARSE_SHIFT, GMC_COARSE_ENTRIES, offsetof(struct gmc_state, coarse)};
-static const struct table FINE = {GMC_FINE_SHIFT, GMC_FINE_ENTRIES, offsetof(struct gmc_state, fine)};
 static const struct table TENSORS = {GMC_TENSOR_SHIFT, GMC_TENSOR_ENTRIES, offsetof(struct gmc_state, tensors)};
 
 static void emit_entry_load(const struct emitter *e, const struct table *table, unsigned address)
@@ -299,7 +298,8 @@ static void emit_probe_test(const struct emitter *e, unsigned missed, unsigned a
     emit_test(e->as, missed, SASS_LUT_A | SASS_LUT_B, e->work, sass_reg(e->work + 2), SASS_RZ, also);
 }
 
-enum probe { PROBE_COARSE, PROBE_SHARED, PROBE_LOCAL, PROBE_FINE, PROBES };
+/* In the order in which they are tried. The last are the further levels of the cache. */
+enum probe { PROBE_COARSE, PROBE_SHARED, PROBE_LOCAL, PROBES = PROBE_LOCAL + GMC_CACHE_LEVELS };
 
 static void emit_probe(const struct emitter *e, enum probe probe, const struct check *check, unsigned address)
 {
@@ -313,7 +313,10 @@ static void emit_probe(const struct emitter *e, enum probe probe, const struct c
         emit_logic(e->as, foreign, SASS_LUT_A ^ SASS_LUT_B, address + 1, sass_const(window + 4), SASS_RZ);
         emit_local_margins(e, check, e->work + 3);
     } else {
-        emit_entry_load(e, probe == PROBE_COARSE ? &COARSE : &FINE, address);
+        unsigned level = probe == PROBE_COARSE ? 0 : probe - PROBE_LOCAL;
+        uint32_t offset =
+            offsetof(struct gmc_state, ranges) + sizeof(struct gmc_cache_entry) * level * GMC_CACHE_ENTRIES;
+        emit_entry_load(e, &(struct table){gmc_cache_shift(level), GMC_CACHE_ENTRIES, offset}, address);
         emit_entry_margins(e, address, check->first, check->end, address + 1, LAUNCH(e->f, epoch));
     }
 }
@@ -406,16 +409,19 @@ static void emit_retries(const struct emitter *e, const struct fast_tail *tail, 
     unsigned missed = tail->scratch.predicates[0];
     bool generic = check->site->access.space == GMC_SPACE_GENERIC;
     for (enum probe probe = PROBE_COARSE; probe < PROBES; probe++) {
-        if (probe == first_probe(check) || (!generic && probe != PROBE_FINE))
+        if (probe == first_probe(check) || (!generic && probe <= PROBE_LOCAL))
             continue;
+        sass_label next = probe + 1 < PROBES ? sass_new_label(e->as) : failed;
         emit_probe(e, probe, check, e->address);
         e->as->guard = missed;
         emit_probe_test(e, missed, SASS_FALSE);
         e->as->guard = SASS_PT;
+        emit_alignment(e, check, e->address, SASS_RZ, missed, missed);
+        emit_miss_branch(e->as, check, missed, next);
+        emit_jump(e->as, tail->passed);
+        if (next != failed)
+            sass_bind(e->as, next, true);
     }
-    emit_alignment(e, check, e->address, SASS_RZ, missed, missed);
-    emit_miss_branch(e->as, check, missed, failed);
-    emit_jump(e->as, tail->passed);
 }
 
 void fast_emit_tail(const struct function *f, struct sass_assembler *as, const struct fast_tail *tail)

@@ -198,7 +198,8 @@ static uint32_t copy(struct sass_assembler *as, const struct sass_insn *insn)
  * spin. This comes before the access, whose address the result may overwrite. */
 static void fake_result(struct sass_assembler *as, const struct sass_insn *insn, unsigned verdict)
 {
-    bool tells = (insn->opcode == SASS_ATOMS_CAS || insn->opcode == SASS_ATOM_CAS) && sass_get(insn->word, SASS_SWAP_TELLS);
+    bool tells =
+        (insn->opcode == SASS_ATOMS_CAS || insn->opcode == SASS_ATOM_CAS) && sass_get(insn->word, SASS_SWAP_TELLS);
     as->guard = insn->uniform_guard ? SASS_PT : sass_get(insn->word, SASS_GUARD);
     SASS_EACH_WRITE (span, insn) {
         for (unsigned reg = span->first; reg < span->first + span->count && reg < SASS_FIRST_UNIFORM; reg++)

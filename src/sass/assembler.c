@@ -128,8 +128,24 @@ static void append(struct sass_assembler *as, const struct sass_insn *insn)
     as->cycle += sass_get(insn->word, SASS_STALL);
 }
 
+/* An added scoreboard makes others wait longer, and is of no use if the result is read before any new instruction or
+ * branch comes. */
+static void drop_needless_barriers(struct sass_assembler *as, const struct sass_insn *reader)
+{
+    for (unsigned i = as->tracked_count; i-- > 0;)
+        if (sass_reads(reader, as->tracked[i].result) && (reader->unit == SASS_UNIT_TENSOR || !reader->inexact)) {
+            sass_set(&as->words.items[as->tracked[i].at], SASS_WRITE_BARRIER, SASS_NO_BARRIER);
+            as->tracked[i] = as->tracked[--as->tracked_count];
+        }
+    if (reader->unit == SASS_UNIT_CONTROL)
+        as->tracked_count = 0;
+}
+
 void sass_copy(struct sass_assembler *as, const struct sass_insn *insn)
 {
+    drop_needless_barriers(as, insn);
+    if (insn->added_barrier && as->tracked_count < SASS_MAX_TRACKED)
+        as->tracked[as->tracked_count++] = (struct sass_tracked){as->words.count, insn->writes[0]};
     append(as, insn);
 }
 
@@ -210,7 +226,7 @@ void sass_emit(struct sass_assembler *as, sass_word word)
     sass_decode(word, &insn);
     unsigned wait = as->wait | wait_for_own(as, &insn);
     pause_until(as, earliest_issue(as, &insn, wait));
-    as->wait = 0;
+    as->wait = as->tracked_count = 0;
     if (as->loading_barriers && !(as->loading_barriers & ~wait)) {
         as->loading = as->storing = (struct sass_regset){0};
         as->loading_barriers = 0;

@@ -7,6 +7,8 @@
 
 typedef uint32_t sass_label;
 
+enum { SASS_MAX_TRACKED = 16 };
+
 struct sass_assembler {
     ARRAY(sass_word) words;
     ARRAY(uint32_t) labels; /* instruction indices */
@@ -26,6 +28,13 @@ struct sass_assembler {
     uint8_t writer[SASS_REGISTERS];
     struct sass_regset loading, storing; /* by new instructions */
     unsigned loading_barriers;
+
+    /* Originals with an added scoreboard, since the last new instruction. */
+    struct sass_tracked {
+        uint32_t at;
+        struct sass_span result;
+    } tracked[SASS_MAX_TRACKED];
+    unsigned tracked_count;
 };
 
 void sass_assembler_init(struct sass_assembler *as);

@@ -260,6 +260,7 @@ void sass_decode(sass_word word, struct sass_insn *ret)
     ret->read_count = ret->write_count = 0;
     ret->uniform_guard = row.unit == SASS_UNIT_UNIFORM || row.flags & UNIFORM_GUARD;
     ret->inexact = row.flags & INEXACT;
+    ret->added_barrier = false;
     ret->memory = row.flags & MEMORY;
     ret->out_of_scope = row.flags & OUT_OF_SCOPE;
 

@@ -44,6 +44,7 @@ struct sass_insn {
     bool inexact : 1; /* `writes` may name more than is written; all of it is in `reads` too */
     bool memory : 1;  /* sass_decode_accesses applies */
     bool out_of_scope : 1;
+    bool added_barrier : 1;                 /* see sass_track_all_results */
     struct sass_span reads[SASS_MAX_READS]; /* never less than is read; the guard comes first, if there is one */
     struct sass_span writes[SASS_MAX_WRITES];
 };

@@ -18,7 +18,8 @@ void sass_track_all_results(struct sass_graph *graph)
         unsigned barrier = sass_get(insn->word, SASS_WRITE_BARRIER);
         if (barrier < SASS_BARRIERS)
             next_barrier[queue_of(insn)] = barrier;
-        else if (insn->write_count && insn->opcode != SASS_UNKNOWN)
+        insn->added_barrier = barrier >= SASS_BARRIERS && insn->write_count && insn->opcode != SASS_UNKNOWN;
+        if (insn->added_barrier)
             sass_set(&insn->word, SASS_WRITE_BARRIER, next_barrier[queue_of(insn)]);
     }
 }

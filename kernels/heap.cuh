@@ -8,14 +8,15 @@
 struct __align__(16) heap_block
 {
     counter start; /* with FREED in its low bit */
-    counter size;
+    counter size; /* once freed, with the number of that free above SIZE_BITS */
 };
 
 struct heap {
-    enum { BUCKETS = 1 << 16, WAYS = 8, SMALLEST_CLASS = 5, FREED = 1, MARGIN = 4096 };
+    enum { BUCKETS = 1 << 16, WAYS = 8, SMALLEST_CLASS = 5, FREED = 1, MARGIN = 4096, SIZE_BITS = 40 };
     counter inverted_lowest, highest;
     counter classes;     /* a bit for each size class in use */
-    uint32_t exhausted;  /* a malloc has failed */
+    counter frees;
+uint32_t exhausted;  /* a malloc has failed */
     uint32_t overflowed; /* a block found no room here, so an address in no block proves nothing */
     heap_block blocks[BUCKETS][WAYS];
 };
@@ -59,12 +60,17 @@ DEVICE void heap_add(const call &c, uint64_t start, uint64_t size)
     h->overflowed = 1;
 }
 
-/* The live block that holds an address, else a freed one that does, else the nearest live one of those close by. */
+DEVICE uint64_t size_of(ulonglong2 block)
+{
+return block.y & ((1ULL << heap::SIZE_BITS) - 1);
+}
+
+/* The live block that holds an address, else the last freed one that did, else the nearest live one of those close by. */
 DEVICE heap_block *heap_find(const call &c, uint64_t address)
 {
     heap *h = the_heap(c);
     heap_block *best = nullptr;
-    uint32_t best_distance = UINT32_MAX;
+    uint64_t best_distance = UINT64_MAX;
 #pragma unroll 1
     for (counter classes = __ldcg(&h->classes); classes; classes &= classes - 1) {
         unsigned size_class = __ffsll(classes) - 1;
@@ -80,10 +86,11 @@ DEVICE heap_block *heap_find(const call &c, uint64_t address)
                 continue;
             }
             uint64_t start = block.x & ~(counter)heap::FREED;
-            bool inside = address - start < block.y || address == start;
+            uint64_t size = size_of(block), age = (1 << (64 - heap::SIZE_BITS)) - (block.y >> heap::SIZE_BITS);
+bool inside = address - start < size || address == start;
             if (inside && start == block.x)
                 return way;
-            uint64_t distance = inside ? 0 : address < start ? start - address : address - start - block.y + 1;
+            uint64_t distance = inside ? age : (address < start ? start - address : address - start - size + 1) << 25;
             if ((inside || start == block.x) && distance < best_distance) {
                 best = way;
                 best_distance = distance;
@@ -109,7 +116,7 @@ DEVICE verdict judge_heap(const call &c, uint64_t address, uint32_t size)
     bool live = found && start == block.x;
     uint32_t kind;
     if (size)
-        kind = !holds({start, start + block.y}, address, size) ? GMC_FAULT_OUT_OF_BOUNDS
+        kind = !holds({start, start + size_of(block)}, address, size) ? GMC_FAULT_OUT_OF_BOUNDS
                : live                                          ? GMC_FAULT_NONE
                                                                : GMC_FAULT_USE_AFTER_FREE;
     else if (start != address)
@@ -117,7 +124,9 @@ DEVICE verdict judge_heap(const call &c, uint64_t address, uint32_t size)
     else
         kind = live && atomicCAS(&found->start, start, start | heap::FREED) == start ? GMC_FAULT_NONE
                                                                                      : GMC_FAULT_DOUBLE_FREE;
-    if (__ldcg(&the_heap(c)->overflowed))
+    if (!size && !kind)
+__stcg(&found->size, block.y | atomicAdd(&the_heap(c)->frees, 1) << heap::SIZE_BITS);
+if (__ldcg(&the_heap(c)->overflowed))
         kind = GMC_FAULT_NONE;
-    return outside(kind, GMC_SPACE_GLOBAL, address, size, start, block.y);
+    return outside(kind, GMC_SPACE_GLOBAL, address, size, start, size_of(block));
 }

@@ -17,6 +17,15 @@ bool is_null_access(const struct finding *finding)
            finding->origin.size == 0 && finding->access.address + NEAR_NULL < 2 * NEAR_NULL;
 }
 
+bool is_wild_access(const struct finding *finding)
+{
+    const uint64_t beyond_any_index = UINT64_C(1) << 36; /* of 32 bits, with elements of 16 bytes */
+    uint64_t offset = finding->access.address - finding->block.start;
+    bool far = offset + beyond_any_index > finding->block.size + 2 * beyond_any_index;
+    return finding->kind == FINDING_OUT_OF_BOUNDS && is_global_access(finding) && finding->origin.size == 0 &&
+           (far || finding->block.start == 0 || finding->access.host_memory);
+}
+
 bool is_fortran(const struct finding *finding)
 {
     return stack_has(&finding->device, frame_is_fortran) || stack_has(&finding->host, frame_is_fortran);
@@ -69,6 +78,8 @@ static void advise_out_of_bounds(const struct finding *finding, lines *out)
         ADVISE("Copy the data to the device, or allocate it with cudaMallocManaged or cudaMallocHost.");
     } else if (has_wrapped(finding)) {
         ADVISE("Likely cause: an index overflowed 32 bits. Compute it in size_t.");
+    } else if (is_wild_access(finding) && !is_null_access(finding)) {
+        ADVISE("Likely cause: the pointer was never set, or was overwritten.");
     } else {
         advise_overrun(finding, out);
     }

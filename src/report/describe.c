@@ -212,7 +212,7 @@ static void describe_surroundings(struct description *out, const struct finding 
         FACT("and is %s", finding->access.address ? "a small offset from a null pointer" : "a null pointer");
     } else if (block->kind == GMC_BLOCK_POOL) {
         FACT("and is in an allocator's pool, outside every block that it has handed out");
-    } else if (is_known(block)) {
+    } else if (is_known(block) && !is_wild_access(finding)) {
         describe_position(out, finding, block, noun);
         describe_offset(out, finding, block);
         describe_memory(out, block);

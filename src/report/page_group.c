@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "report/describe.h"
+#include "report/advice.h"
 #include "report/kinds.h"
 #include "report/page.h"
 #include "report/stacks.h"
@@ -134,6 +134,8 @@ static void put_stacks(struct page *page, const struct finding *finding)
                           : finding->graph           ? SAVED_BACKTRACE "graph node creation time"
                                                      : SAVED_BACKTRACE "kernel launch time";
     put_host_stack(page, heading, &finding->host, finding->kernel);
+    if (is_wild_access(finding))
+        return;
     bool host_leak = finding->kind == FINDING_LEAK && block->kind != GMC_BLOCK_HEAP;
     put_block_stack(page, "The allocation was freed at", block, &block->freed);
     put_block_stack(page, host_leak ? SAVED_BACKTRACE "allocation time" : "The allocation was made at", block,

@@ -112,6 +112,19 @@ TEST(an_exception_says_whose_stack_it_shows)
     assert_contains(known, "entry point at kernel launch time\n");
 }
 
+TEST(a_far_allocation_is_not_blamed)
+{
+    struct finding finding = OVERRUN;
+    finding.access.address = 0x123456789a00;
+    AUTO_FREE char *wild = run_one(TEXT(0), &finding);
+    assert_contains(wild, "is out of bounds\n=========     and is not near any allocation\n");
+    assert_contains(wild, "the pointer was never set");
+    assert_lacks(wild, "was made at");
+    finding.origin = finding.block;
+    AUTO_FREE char *traced = run_one(TEXT(0), &finding);
+    assert_contains(traced, "bytes before the nearest allocation");
+}
+
 TEST(options_shape_the_stacks)
 {
     static const struct {
@@ -212,6 +225,7 @@ int main(void)
         cmocka_unit_test(the_print_limit_hides_but_counts),
         cmocka_unit_test(the_line_table_hint_comes_once),
         cmocka_unit_test(an_exception_says_whose_stack_it_shows),
+        cmocka_unit_test(a_far_allocation_is_not_blamed),
         cmocka_unit_test(options_shape_the_stacks),
         cmocka_unit_test(a_terminal_gets_colour_unless_asked_not_to),
         cmocka_unit_test(a_full_disk_is_an_error),

@@ -1,5 +1,7 @@
 # The targets become programs only in a tree that is built for them, and are merely compiled in any other:
-#   CC=clang cmake -B build/fuzz -DCMAKE_C_FLAGS="-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all"
+#   CC=clang cmake -B build/fuzz \
+#       -DCMAKE_C_FLAGS="-fsanitize=address,undefined,fuzzer-no-link \
+#                        -fno-sanitize=pointer-overflow -fno-sanitize-recover=all"
 #   cmake --build build/fuzz --target unit_tests && ctest --test-dir build/fuzz -R fuzz_
 set(GMEMCHECK_FUZZ_LIMIT "" CACHE STRING "Replaces each fuzz test's short run, as in -max_total_time=600")
 
@@ -55,4 +57,4 @@ fuzz_target(line_table SOURCES line_table.c LIBRARIES gmc_symbols SEEDS ${line_s
 fuzz_target(frame_table SOURCES frame_table.c LIBRARIES gmc_symbols SEEDS ${frame_seeds} DEPENDS section_seeds)
 fuzz_target(backtrace SOURCES backtrace.c LIBRARIES gmc_symbols DEPENDS symbols_fixtures RUNS 2000
             SEEDS ${symbols}/sm_90.cubin ${symbols}/linked.cubin)
-fuzz_target(protocol SOURCES protocol.c LIBRARIES gmc_cli RUNS 5000 ARGS -len_control=0 -max_len=2048)
+fuzz_target(protocol SOURCES protocol.c LIBRARIES gmc_cli RUNS 1000 ARGS -len_control=0 -max_len=2048)

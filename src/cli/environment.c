@@ -1,5 +1,6 @@
 #include "cli/environment.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <libgen.h>
 #include <string.h>
@@ -78,7 +79,9 @@ struct error *environment_prepare(const struct options *options, const char *soc
     AUTO_FREE char *library = NULL;
     AUTO_FREE char *preload = NULL;
     TRY(find_library(&library));
+    assert(library);
     TRY(preload_list(options, library, &preload));
+    assert(preload);
 
     /* AddressSanitizer otherwise refuses to start behind a preloaded library. */
     AUTO_FREE char *asan = xstrdup("verify_asan_link_order=0");

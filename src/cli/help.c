@@ -24,12 +24,33 @@ const char help_syntax[] =
     "Options end at the first other word, or at --. A value follows a space or an equals sign. A "
     "flag may be shortened while it fits no other. true and false stand for yes and no.";
 
-const struct help_status help_statuses[] = {
+const struct help_row help_statuses[] = {
     {"1", "Errors were found. --error-exitcode changes this."},
     {"125", "gmemcheck failed or was used wrongly, a kernel ran unchecked, or no process used CUDA."},
     {"126", "The program cannot be run."},
     {"127", "The program was not found."},
     {"other", "The program's own status, or 128 plus the signal that ended it."},
+    {0},
+};
+
+const struct help_row help_processes[] = {
+    {"Descendants",
+     "Every process that inherits the program's environment is checked, under one summary and one status. "
+     "gmemcheck waits for those that used CUDA. Others that outlive the program have 2 seconds to start "
+     "using it (5 if no process has yet), and are then left running, unchecked, with a note."},
+    {"Environment", "gmemcheck adds to LD_PRELOAD and ASAN_OPTIONS, and sets GMEMCHECK_SOCKET and, if it is unset, "
+                    "NVTX_INJECTION64_PATH. A descendant that uses a GPU without LD_PRELOAD or GMEMCHECK_SOCKET fails "
+                    "the run; gmemcheck looks for those up to five times a second, and can miss a brief one."},
+    {"Other hosts",
+     "Ranks that Open MPI, MPICH, MVAPICH or Slurm start on other hosts cannot be followed, and fail the "
+     "run. Put gmemcheck inside the launcher: mpirun gmemcheck PROGRAM."},
+    {"Refused", "Statically linked, setuid, setgid and 32-bit programs cannot load the library. For a static wrapper "
+                "that only starts other programs, use gmemcheck env WRAPPER."},
+    {"Signals",
+     "The program shares gmemcheck's terminal and process group. Signals sent to gmemcheck are passed on, and "
+     "SIGKILL ends both. However the program ends, the faults recorded until then are reported."},
+    {"Other names", "Run under a name that contains compute-sanitizer or cuda-memcheck, gmemcheck prints that tool's "
+                    "banner. As cuda-memcheck, its print limit is 10,000."},
     {0},
 };
 
@@ -75,6 +96,6 @@ void help_print(void)
         print_entry(synopsis, description, DESCRIPTION_COLUMN);
     }
     printf("\nExit status, first match first:\n");
-    for (const struct help_status *row = help_statuses; row->status; row++)
-        print_entry(row->status, row->meaning, MEANING_COLUMN);
+    for (const struct help_row *row = help_statuses; row->term; row++)
+        print_entry(row->term, row->text, MEANING_COLUMN);
 }

@@ -3,13 +3,13 @@
 
 #include <stddef.h>
 
-struct help_status {
-    const char *status, *meaning;
+struct help_row {
+    const char *term, *text;
 };
 
 extern const char *const help_usages[]; /* ended by NULL */
 extern const char help_summary[];
 extern const char help_syntax[];
-extern const struct help_status help_statuses[]; /* ended by zeros */
+extern const struct help_row help_statuses[], help_processes[]; /* ended by zeros */
 
 void help_print(void);

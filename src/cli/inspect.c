@@ -55,7 +55,7 @@ static void list_unchecked(const struct options *options, struct task *task, con
 static struct error *inspect_cubin(const struct inspection *inspection, struct task *task, const struct image *image)
 {
     struct cubin *cubin = NULL;
-    TRY(cubin_open(image->bytes, image->size, &cubin));
+    TRY(rewrite_open(image, &cubin));
     struct rewrite rewrite;
     struct error *err = rewrite_cubin(cubin, inspection->threads_for_each, &rewrite);
     if (!err) {

@@ -53,7 +53,7 @@ static struct error *open_original(struct module *module)
     TRY(image_unpack(module->packed, module->packed_size, module->sm, &module->image));
     if (module->image.kind != IMAGE_CUBIN)
         return NULL;
-    return cubin_open(module->image.bytes, module->image.size, &module->cubin);
+    return rewrite_open(&module->image, &module->cubin);
 }
 
 static void keep_results(struct module *module, const struct instrumented *result, const struct filters *filters)

@@ -1,5 +1,6 @@
 #include "cli/options.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <errno.h>
 #include <string.h>
@@ -8,7 +9,7 @@
 
 #include "cli/option_table.h"
 
-enum { LONGEST_TYPO = 64, CUDA_MEMCHECK_PRINT_LIMIT = 10000 };
+enum { LONGEST_TYPO = 64, CUDA_MEMCHECK_PRINT_LIMIT = 10000, MOST_PADDING = 1 << 30 };
 
 /* The position of a word in a list such as "a|b|c", or -1. */
 static int choice_index(const char *choices, const char *word)
@@ -56,9 +57,8 @@ static struct error *bad_value(const struct option_spec *spec, const char *wante
 
 static struct error *set_option(struct options *options, const struct option_spec *spec, const char *text)
 {
-    uint64_t discarded = 0;
+    option_list discarded = {0}; /* room for any kind of value */
     void *field = spec->field == OPTION_NO_FIELD ? (void *)&discarded : (char *)options + spec->field;
-    int choice = 0;
     switch (spec->kind) {
     case OPTION_SWITCH:
     case OPTION_BOOLEAN:
@@ -69,9 +69,8 @@ static struct error *set_option(struct options *options, const struct option_spe
     case OPTION_STATUS:
         return parse_status(text, field) ? NULL : bad_value(spec, "a number from -255 to 255", text);
     case OPTION_CHOICE:
-        choice = choice_index(spec->value, text);
-        memcpy(field, &choice, sizeof choice);
-        return choice < 0 ? bad_value(spec, spec->value, text) : NULL;
+        *(int *)field = choice_index(spec->value, text);
+        return *(int *)field < 0 ? bad_value(spec, spec->value, text) : NULL;
     case OPTION_LIST:
     case OPTION_PATHS:
         ARRAY_PUSH(*(option_list *)field, text);
@@ -159,6 +158,7 @@ static struct error *parse_option(struct options *options, char ***cursor, bool 
     const char *value = word[length] ? word + length + 1 : NULL;
     const struct option_spec *spec = NULL;
     TRY(name[1] == '-' ? find_long(name, &spec) : find_short(name, &spec));
+    assert(spec);
     if (name[1] != '-' && name[2])
         value = word + 2;
     if (spec->kind == OPTION_ALIAS)
@@ -197,6 +197,8 @@ static struct error *check_combination(const struct options *options)
         return NULL;
     if (options->tool != TOOL_MEMCHECK)
         return error_create("racecheck, initcheck and synccheck are not supported: only --tool memcheck is");
+    if (options->padding != OPTION_UNSET && options->padding > MOST_PADDING)
+        return error_create("--padding takes at most %d bytes", MOST_PADDING);
     if (options->xml && !options->save)
         return error_create("--xml needs --save FILE");
     if (options->arch && !options->inspect)

@@ -37,9 +37,14 @@ static void print_manual(void)
         print_roff(".TP\n.B ", synopsis);
         print_roff("", description);
     }
+    printf(".SH PROCESSES\n");
+    for (const struct help_row *row = help_processes; row->term; row++) {
+        print_roff(".TP\n.B ", row->term);
+        print_roff("", row->text);
+    }
     printf(".SH EXIT STATUS\nThe first that applies:\n");
-    for (const struct help_status *row = help_statuses; row->status; row++)
-        printf(".TP\n.B %s\n%s\n", row->status, row->meaning);
+    for (const struct help_row *row = help_statuses; row->term; row++)
+        printf(".TP\n.B %s\n%s\n", row->term, row->text);
 }
 
 static void print_markdown_row(const char *term, const char *text)
@@ -66,9 +71,12 @@ static void print_markdown(void)
         AUTO_FREE char *description = option_description(spec);
         print_markdown_row(synopsis, description);
     }
+    printf("\n## Processes\n\n| Topic | Behaviour |\n|---|---|\n");
+    for (const struct help_row *row = help_processes; row->term; row++)
+        printf("| %s | %s |\n", row->term, row->text);
     printf("\n## Exit status\n\nThe first that applies:\n\n| Status | Meaning |\n|---|---|\n");
-    for (const struct help_status *row = help_statuses; row->status; row++)
-        print_markdown_row(row->status, row->meaning);
+    for (const struct help_row *row = help_statuses; row->term; row++)
+        print_markdown_row(row->term, row->text);
 }
 
 /* A case of the completion's table: what the option takes, as words with bars between them, FILE or TEXT. */

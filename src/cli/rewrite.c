@@ -41,10 +41,10 @@ static bool test_switch(const char *name)
     return value && strcmp(value, "1") == 0;
 }
 
-static struct error *dump(const struct cubin *cubin, const char *version, const void *bytes, size_t size)
+static struct error *dump(XXH64_hash_t name, const char *version, const void *bytes, size_t size)
 {
-    AUTO_FREE char *path = xasprintf("%s/%016" PRIx64 ".%s.cubin", getenv("GMEMCHECK_TEST_DUMP"),
-                                     (uint64_t)XXH3_64bits(cubin->bytes, cubin->size), version);
+    AUTO_FREE char *path =
+        xasprintf("%s/%016" PRIx64 ".%s.cubin", getenv("GMEMCHECK_TEST_DUMP"), (uint64_t)name, version);
     FILE *file = fopen(path, "we");
     bool written = file && fwrite(bytes, 1, size, file) == size;
     return file && fclose(file) == 0 && written ? NULL : error_create("cannot write %s: %m", path);
@@ -55,7 +55,14 @@ static struct error *dump_rewritten(const struct cubin *cubin, const struct rewr
     AUTO_FREE void *bytes = xcalloc(rewrite->size, 1);
     if (!descriptor_read(rewrite->fd, 0, bytes, rewrite->size))
         return error_create("cannot read the rewritten cubin back");
-    return dump(cubin, "rewritten", bytes, rewrite->size);
+    return dump(XXH3_64bits(cubin->bytes, cubin->size), "rewritten", bytes, rewrite->size);
+}
+
+struct error *rewrite_open(const struct image *image, struct cubin **ret)
+{
+    if (getenv("GMEMCHECK_TEST_DUMP"))
+        TRY(dump(XXH3_64bits(image->bytes, image->size), "original", image->bytes, image->size));
+    return cubin_open(image->bytes, image->size, ret);
 }
 
 static struct error *rewrite_now(const struct cubin *cubin, unsigned threads, struct rewrite *ret)
@@ -65,12 +72,9 @@ static struct error *rewrite_now(const struct cubin *cubin, unsigned threads, st
         .no_optimize = test_switch("GMEMCHECK_TEST_NO_OPTIMIZE"),
         .threads = threads,
     };
-    bool dumps = getenv("GMEMCHECK_TEST_DUMP");
-    if (dumps)
-        TRY(dump(cubin, "original", cubin->bytes, cubin->size));
     TRY(instrument_cubin(cubin, &options, &ret->result));
     TRY(cubin_write(cubin, ret->result.edits, &ret->fd, &ret->size));
-    return dumps ? dump_rewritten(cubin, ret) : NULL;
+    return getenv("GMEMCHECK_TEST_DUMP") ? dump_rewritten(cubin, ret) : NULL;
 }
 
 struct error *rewrite_cubin(const struct cubin *cubin, unsigned threads, struct rewrite *ret)

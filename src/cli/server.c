@@ -13,8 +13,10 @@ enum {
     /* Looking for strays takes longer in a large job, and is spaced out to this many times what it took. */
     SEARCH_MS = 200,
     SEARCH_REST = 100,
-    /* After the program ends, how long its orphans have to start using CUDA. A daemon delays us by this much. */
+    /* Once the program and all that used CUDA have ended, how long orphans have to start using it. A daemon delays us
+     * by this much. It is longer where the run would otherwise fail, for having checked nothing. */
     ORPHAN_GRACE_MS = 2000,
+    FIRST_USE_GRACE_MS = 5000,
     /* After an interruption, how long the remaining processes have to end. */
     INTERRUPT_GRACE_MS = 2000,
 };
@@ -26,7 +28,7 @@ struct server {
     struct child *child;
     int listener;
     ARRAY(struct client *) clients;
-    uint64_t ticked_at, ended_at, interrupted_at; /* 0 until then */
+    uint64_t ticked_at, idle_since, interrupted_at; /* 0 until then */
     uint64_t next_search;
 };
 
@@ -123,13 +125,15 @@ static bool is_over(struct server *server, uint64_t now)
     const struct child *child = server->child;
     if (!child->ended)
         return false;
-    if (!server->ended_at)
-        server->ended_at = now;
+    if (!server->idle_since || server->clients.count)
+        server->idle_since = now;
     if (child->interruption && !server->interrupted_at)
         interrupt_clients(server, now);
     if (server->interrupted_at)
         return !server->clients.count || now - server->interrupted_at >= INTERRUPT_GRACE_MS;
-    if (server->clients.count || (child->has_orphans && now - server->ended_at < ORPHAN_GRACE_MS))
+    bool needs_first = !server->session->ending.processes && server->session->options->require_cuda_init;
+    uint64_t grace = needs_first ? FIRST_USE_GRACE_MS : ORPHAN_GRACE_MS;
+    if (server->clients.count || (child->has_orphans && now - server->idle_since < grace))
         return false;
     return server->listener < 0 || !accept_one(server);
 }

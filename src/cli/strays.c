@@ -6,12 +6,21 @@
 #include "cli/environment.h"
 #include "cli/procfs.h"
 
-/* The driver maps this device for each context. The variable is only a shortcut: reading the mappings costs more. */
+/* The driver maps this device for each context. */
+static bool uses_gpu(pid_t pid)
+{
+    return procfs_maps_name(pid, "nvidia-uvm");
+}
+
+/* The variables are cheaper to read than the mappings, but a process that sets its title overwrites them. */
 static bool is_stray(pid_t pid)
 {
     AUTO_FREE char *preload = procfs_variable(pid, "LD_PRELOAD");
-    return !(preload && strstr(preload, ENVIRONMENT_LIBRARY)) && procfs_maps_name(pid, "nvidia-uvm") &&
-           !procfs_maps_name(pid, ENVIRONMENT_LIBRARY) && procfs_maps_name(pid, "nvidia-uvm") /* it did not just end */;
+    if (preload && strstr(preload, ENVIRONMENT_LIBRARY)) {
+        AUTO_FREE char *socket = procfs_variable(pid, GMC_SOCKET_VARIABLE);
+        return !socket && uses_gpu(pid);
+    }
+    return uses_gpu(pid) && !procfs_maps_name(pid, ENVIRONMENT_LIBRARY) && uses_gpu(pid) /* it did not just end */;
 }
 
 void strays_check(struct session *session)
@@ -23,11 +32,9 @@ void strays_check(struct session *session)
         procfs_add_children(pid, &family);
         AUTO_FREE char *path = is_stray(pid) ? procfs_executable(pid) : NULL;
         if (path && session_targets(session, pid, basename(path)))
-            session_miss(
-                session,
-                error_create("%s used the GPU unchecked, since it was started without gmemcheck's LD_PRELOAD; pass the "
-                             "environment on to it, or put gmemcheck directly before it",
-                             basename(path)));
+            session_miss(session, error_create("%s used the GPU unchecked, since it lacks LD_PRELOAD or %s; pass the "
+                                               "environment on to it, or put gmemcheck directly before it",
+                                               basename(path), GMC_SOCKET_VARIABLE));
     }
     free(family.items);
 }

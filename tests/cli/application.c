@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "../preload/double.h"
+#include "../preload/double/double.h"
 #include "base/memory.h"
 #include "speaker.h"
 

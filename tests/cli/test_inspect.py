@@ -43,6 +43,13 @@ class Inspect(CommandTest):
         ):
             self.assertIn(cause, self.check(NOT_CHECKED, "--inspect", *words))
 
+    def test_a_cubin_that_is_refused_is_dumped_too(self):
+        image = bytearray(CUBIN.read_bytes())
+        image[0x3E:0x40] = b"\x02\x01"  # e_shstrndx
+        (self.folder / "odd").write_bytes(image)
+        self.check(NOT_CHECKED, "--inspect", "odd", env={"GMEMCHECK_TEST_DUMP": "."})
+        self.assertEqual([path.read_bytes() for path in self.folder.glob("*.cubin")], [image])
+
     def test_test_switches_reach_the_rewriter(self):
         results = set()
         for switch in "NOTHING", "FORCE_SPILL", "NO_OPTIMIZE":

@@ -72,6 +72,7 @@ class Parsing(CommandTest):
             "--leak-check=some": "takes no|full, not 'some'",
             "--padding=-1": "whole number",
             "--padding=99999999999999999999": "whole number",
+            "--padding=0x40000001": "at most",
             "--padding=": "whole number",
             "--error-exitcode=256": "-255 to 255",
             "--nvtx=maybe": "yes or no",

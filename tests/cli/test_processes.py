@@ -70,9 +70,11 @@ class Descendants(CommandTest):
     def test_child_that_lost_our_environment_fails_the_run(self):
         self.script("nvidia-uvm", "stands in for the device that a context maps")
         code = "import mmap; file = open('nvidia-uvm', 'r+'); kept = mmap.mmap(file.fileno(), 0); input()"
-        process = self.start("sh", "-c", f"{line('start')}; env -i {shlex.join([sys.executable, '-c', code])}; true")
-        self.read_until(process, "used the GPU unchecked")
-        self.finish(process, NOT_CHECKED, "\n")
+        for scrub in "-i", "--unset=GMEMCHECK_SOCKET":
+            child = shlex.join(["env", scrub, sys.executable, "-c", code])
+            process = self.start("sh", "-c", f"{line('start')}; {child}; true")
+            self.read_until(process, "used the GPU unchecked")
+            self.finish(process, NOT_CHECKED, "\n")
 
     @unittest.skipUnless(os.geteuid() == 0, "needs root, to become another user")
     def test_another_user_is_refused(self):

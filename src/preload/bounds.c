@@ -64,8 +64,8 @@ static struct gmc_bound range_of(const struct block *block)
     return is_usable(block) ? gmc_bound_range(block->start, block->record.size) : gmc_bound_range(0, 0);
 }
 
-static struct gmc_bound resolve(const struct arguments *arguments, const struct gmc_pointer_rule *rule,
-                                const struct bounds_observer *observer)
+static const struct block *resolve_inside(const struct arguments *arguments, const struct gmc_pointer_rule *rule,
+                                          const struct bounds_observer *observer)
 {
     for (unsigned i = 0; i < rule->offset_count; i++) {
         uint64_t word = word_at(arguments, rule->offsets[i]);
@@ -73,12 +73,17 @@ static struct gmc_bound resolve(const struct arguments *arguments, const struct 
         if (block && observer)
             observer->visit(block, word, observer->argument);
         if (block)
-            return range_of(block);
+            return block;
     }
-    const struct block *beside = NULL;
-    for (unsigned i = 0; i < rule->offset_count && !beside; i++)
-        beside = block_beside(word_at(arguments, rule->offsets[i]));
-    return range_of(beside);
+    return NULL;
+}
+
+static const struct block *resolve_beside(const struct arguments *arguments, const struct gmc_pointer_rule *rule)
+{
+    const struct block *block = NULL;
+    for (unsigned i = 0; i < rule->offset_count && !block; i++)
+        block = block_beside(word_at(arguments, rule->offsets[i]));
+    return block;
 }
 
 static bool is_covered(const struct gmc_bound *ranges, size_t count, uint64_t word)
@@ -109,13 +114,21 @@ void bounds_fill(struct arguments *arguments, const struct kernel *kernel, const
     struct gmc_bound *ranges = (struct gmc_bound *)(arguments->added + 1), *bounds = ranges + launch->range_count;
 
     const struct gmc_pointer_rule *pointers = MODULE_ARRAY(kernel->module, struct gmc_pointer_rule, info->pointers);
+    struct gmc_bound targets[info->plan.pointer_count + 1];
+    size_t count = info->plan.pointer_count;
     for (unsigned i = 0; i < info->plan.pointer_count; i++) {
-        if (pointers[i].offset_count)
-            ranges[i] = resolve(arguments, &pointers[i], observer);
-        else if (variables)
-            ranges[i] = gmc_bound_range(variables[pointers[i].variable].start, variables[pointers[i].variable].size);
+        const struct gmc_pointer_rule *rule = &pointers[i];
+        const struct block *inside = resolve_inside(arguments, rule, observer);
+        if (!rule->offset_count && variables)
+            ranges[i] = gmc_bound_range(variables[rule->variable].start, variables[rule->variable].size);
+        else
+            ranges[i] = range_of(inside);
+        /* A guess serves for bounds, but the slow path takes a pointer's own range as proof of where it leads. */
+        targets[i] = inside || !rule->offset_count ? ranges[i] : range_of(resolve_beside(arguments, rule));
+        if (targets[i].high != ranges[i].high && count < launch->range_count)
+            ranges[count++] = targets[i];
     }
-    fill_spare_ranges(arguments, ranges, info->plan.pointer_count, launch->range_count);
+    fill_spare_ranges(arguments, ranges, count, launch->range_count);
 
     const struct gmc_bound_rule *rules = MODULE_ARRAY(kernel->module, struct gmc_bound_rule, info->bounds);
     for (unsigned i = 0; i < info->plan.bound_count; i++) {
@@ -123,6 +136,6 @@ void bounds_fill(struct arguments *arguments, const struct kernel *kernel, const
         bounds[i] =
             rule->pointer == GMC_BOUND_SHARED
                 ? gmc_bound_shared(launch->shared_start, launch->shared_size, rule->first, rule->length)
-                : gmc_bound_within(ranges[rule->pointer].low, ranges[rule->pointer].high, rule->first, rule->length);
+                : gmc_bound_within(targets[rule->pointer].low, targets[rule->pointer].high, rule->first, rule->length);
     }
 }

@@ -7,6 +7,7 @@
 #include "preload/call.h"
 #include "preload/channel.h"
 #include "preload/journal.h"
+#include "preload/map.h"
 #include "preload/memfd.h"
 #include "preload/registry.h"
 
@@ -14,6 +15,8 @@
 enum { LARGE_FENCE = 2 << 20, SMALL_FENCE = 4096 };
 
 struct context *contexts;
+static struct map green_contexts; /* to the primary context that each is a part of */
+static CUcontext borrowed;
 
 /* Returns from the calling function if a driver call fails. */
 #define TRY_DRIVER(call)          \
@@ -38,6 +41,7 @@ void context_unlink(struct context *context)
         link = &(*link)->next;
     *link = context->next;
     context->ended = true;
+    map_clear(&green_contexts);
 }
 
 static CUresult share_log(struct context *context)
@@ -91,7 +95,6 @@ static CUresult attach_index(struct context *context)
 static CUresult prepare(struct context *context)
 {
     CUdeviceptr state = 0, first_small_block = 0;
-    TRY_DRIVER(driver.cuCtxGetLimit(&context->stack_limit, CU_LIMIT_STACK_SIZE));
     driver.cuCtxGetLimit(&journal->counters.heap_size, CU_LIMIT_MALLOC_HEAP_SIZE);
     TRY_DRIVER(attach_index(context));
     TRY_DRIVER(share_log(context));
@@ -105,7 +108,7 @@ static CUresult prepare(struct context *context)
 static struct context *find_locked(CUcontext handle)
 {
     HOLD(LOCK_STATE);
-    return context_find(handle);
+    return context_find(handle) ?: map_get(&green_contexts, handle);
 }
 
 static struct context *create(CUcontext handle)
@@ -117,14 +120,13 @@ static struct context *create(CUcontext handle)
         return context;
     DRIVER_SCOPE(handle);
     CUdevice device = 0;
-    if (driver.cuCtxGetDevice(&device))
+    size_t stack_limit = 0;
+    if (driver.cuCtxGetDevice(&device) || driver.cuCtxGetLimit(&stack_limit, CU_LIMIT_STACK_SIZE))
         return NULL; /* a handle that was destroyed, or a primary context that was reset */
-    size_t probe = 0;
-    if (driver.cuCtxGetLimit(&probe, CU_LIMIT_STACK_SIZE) == CUDA_ERROR_CONTEXT_IS_DESTROYED)
-        return NULL;
 
     context = xcalloc(1, sizeof *context);
     *context = (struct context){.handle = handle, .device = device, .id = ++last_id, .oldest_launch = GMC_NEVER};
+    context->stack_limit = stack_limit;
     driver.cuDeviceTotalMem_v2(&context->memory_bytes, device);
     context->pageable = driver_attribute(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, device);
     if (!driver_attribute(CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM, device)) {
@@ -140,9 +142,32 @@ static struct context *create(CUcontext handle)
     return context;
 }
 
+/* A green context shares the memory, modules and limits of its device's primary context, and keeps that alive. */
+static CUcontext primary_behind(CUcontext handle)
+{
+    DRIVER_SCOPE(handle);
+    void *green = NULL;
+    CUdevice device = 0;
+    CUcontext primary = NULL;
+    if (driver.cuStreamGetGreenCtx(NULL, &green) || !green || driver.cuCtxGetDevice(&device) ||
+        driver.cuDevicePrimaryCtxRetain(&primary, device))
+        return NULL;
+    driver.cuDevicePrimaryCtxRelease_v2(device);
+    return primary;
+}
+
 struct context *context_get(CUcontext handle)
 {
-    return handle ? find_locked(handle) ?: create(handle) : NULL;
+    struct context *context = handle ? find_locked(handle) : NULL;
+    if (context || !handle)
+        return context;
+    CUcontext primary = primary_behind(handle);
+    context = create(primary ?: handle);
+    context_return_borrowed();
+    HOLD(LOCK_STATE);
+    if (primary && context)
+        map_put(&green_contexts, handle, context);
+    return context;
 }
 
 struct context *context_current(void)
@@ -158,12 +183,25 @@ struct context *context_of_stream(CUstream stream)
     return is_default || driver.cuStreamGetCtx(stream, &handle) ? context_current() : context_get(handle);
 }
 
-CUresult on_context_from_green(struct call *call, CUcontext *ret, void *green)
+CUresult on_green_destroy(struct call *call, void *green)
 {
-    CUresult result = FORWARD(cuCtxFromGreenCtx)(ret, green);
-    struct context *context = result ? NULL : context_get(*ret);
+    CUresult result = FORWARD(cuGreenCtxDestroy)(green);
     HOLD(LOCK_STATE);
-    if (context)
-        context->green = true;
+    map_clear(&green_contexts);
     return result;
+}
+
+CUcontext context_borrow(void)
+{
+    HOLD(LOCK_SETUP);
+    if (!borrowed)
+        driver.cuDevicePrimaryCtxRetain(&borrowed, 0);
+    return borrowed;
+}
+
+void context_return_borrowed(void)
+{
+    HOLD(LOCK_SETUP);
+    if (TAKE(borrowed))
+        driver.cuDevicePrimaryCtxRelease_v2(0);
 }

@@ -17,8 +17,8 @@ struct context {
     struct gmc_fault_log *log;
 
     /* The rest is guarded by LOCK_STATE. */
-    bool green; /* it ends with its device's primary context */
     bool closing, ended;
+    bool outlasted;       /* a kernel of it did not end while we waited, so we do not wait again */
     CUresult failure;     /* the sticky error that killed it */
     size_t stack_limit;   /* as the program would see it without us */
     size_t stack_granted; /* the limit that the driver was given on top of it, or 0 */
@@ -42,6 +42,11 @@ struct context {
 struct context *context_get(CUcontext handle);
 struct context *context_current(void);
 struct context *context_of_stream(CUstream stream);
+
+/* A context for the driver's linker when the program has none yet, or NULL. Making one is slow, so it is kept until the
+ * program has its own. */
+CUcontext context_borrow(void);
+void context_return_borrowed(void);
 
 /* For the rest, the caller holds LOCK_STATE. */
 

@@ -160,7 +160,10 @@ static CUresult release_block(struct call *call, struct release *release, CUstre
         order_settle();
     if (result && release->killed)
         undo(release);
-    if (result == CUDA_ERROR_INVALID_VALUE && call->traits & REPORTED)
+    /* Libraries unregister host memory without knowing whether it was registered. */
+    bool bad_pointer = result == CUDA_ERROR_INVALID_VALUE || result == CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED;
+    bool was_ours = release->before.kind && release->before.kind != GMC_BLOCK_REGISTERED;
+    if (bad_pointer && (call->traits & REPORTED || was_ours))
         report_refusal(call, release, result);
     return result;
 }

@@ -125,20 +125,13 @@ static void add_nodes(struct exec *exec, CUgraph graph, CUgraphNode parent, bool
     exec->renewed_at = 0;
 }
 
-static bool drop_all(void *value, void *argument)
-{
-    (void)value;
-    (void)argument;
-    return true;
-}
-
 static void remove_nodes(struct exec *exec)
 {
     ARRAY_EACH (node, exec->nodes)
         node_clear(node);
     exec->nodes.count = 0;
     exec->is_counted = false;
-    map_sweep(&exec->positions, drop_all, NULL);
+    map_clear(&exec->positions);
 }
 
 static void exec_destroy(struct exec *exec)
@@ -292,7 +285,7 @@ static void report_stale(struct call *call, struct node *node)
 {
     call_stack(call);
     HOLD(LOCK_STATE);
-    const struct gmc_bound *range = stale_range(node);
+    const struct gmc_bound *range = node->added ? stale_range(node) : NULL;
     const struct block *block = range ? registry_find(LAYER_DRIVER, range->low) : NULL;
     if (!block || block_is_live(block) || range >= ranges_of(node) + node->pointer_count ||
         node->coverage == COVERAGE_FILTERED)

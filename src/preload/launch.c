@@ -128,6 +128,12 @@ static struct context *context_for(const struct launch_request *request, const s
     return request->context ? context_get(request->context) : context_of_stream(request->stream);
 }
 
+static CUresult why_no_context(void)
+{
+    size_t limit = 0;
+    return driver.cuCtxGetLimit(&limit, CU_LIMIT_STACK_SIZE) ?: CUDA_ERROR_INVALID_CONTEXT;
+}
+
 CUresult launch_begin(struct launch *launch, struct call *call, const struct launch_request *request)
 {
     struct kernel *kernel = modules_identify(request->function);
@@ -140,7 +146,7 @@ CUresult launch_begin(struct launch *launch, struct call *call, const struct lau
     launch->context = context;
     launch->stream = request->stream && !capture_includes(request->stream) ? request->stream : NULL;
     if (!context)
-        return kernel_is_rewritten(kernel) ? CUDA_ERROR_INVALID_CONTEXT : CUDA_SUCCESS;
+        return kernel_is_rewritten(kernel) ? why_no_context() : CUDA_SUCCESS;
 
     if (kernel_is_rewritten(kernel)) {
         if (!context->state)

@@ -55,6 +55,12 @@ void *map_remove(struct map *map, const void *key)
     return entry ? drop(map, entry) : NULL;
 }
 
+void map_clear(struct map *map)
+{
+    while (map->entries)
+        drop(map, map->entries);
+}
+
 void map_sweep(struct map *map, bool (*visit)(void *value, void *argument), void *argument)
 {
     struct map_entry *entry = NULL, *next = NULL;

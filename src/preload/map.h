@@ -12,5 +12,7 @@ void *map_get(const struct map *map, const void *key);
 void *map_put(struct map *map, const void *key, void *value);
 void *map_remove(struct map *map, const void *key);
 
+void map_clear(struct map *map);
+
 /* Calls `visit` on every value, and removes those for which it returns true. */
 void map_sweep(struct map *map, bool (*visit)(void *value, void *argument), void *argument);

@@ -11,8 +11,7 @@ static CUdeviceptr address_to_ask(CUdeviceptr address)
     static const char unknown_to_driver;
     HOLD(LOCK_STATE);
     const struct block *block = registry_find(LAYER_DRIVER, address);
-    bool hidden = block && (block->held || (block_is_live(block) && !block_holds(block, address) &&
-                                            block->record.kind != GMC_BLOCK_VARIABLE));
+    bool hidden = block && (block->held || (block_is_live(block) && !block_holds(block, address)));
     return hidden ? (uintptr_t)&unknown_to_driver : address;
 }
 

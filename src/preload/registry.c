@@ -52,7 +52,7 @@ static void dequeue(struct queue *queue, struct block *block)
 static void forget_retired(void)
 {
     for (struct block *block = NULL; (block = TAILQ_FIRST(&retired.blocks));) {
-        if (block->record.died > oldest_launch) {
+        if (block->record.released > oldest_launch) {
             if (retired.count <= MAX_RETIRED && launches - block->retired_at <= MAX_QUEUE_DEPTH)
                 return;
             index_raise_horizon(block->record.died);
@@ -179,7 +179,7 @@ void registry_release(struct block *block)
 {
     block->held = false;
     if (block->record.released == GMC_NEVER)
-        block->record.released = MAX(now, block->record.died);
+        block->record.released = ++now;
     index_update(&block->entry, &block->record);
     reclaim_padding(block);
 }

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "image/extent.h"
 #include "preload/channel.h"
+#include "preload/context.h"
 #include "preload/journal.h"
 
 struct answer {
@@ -107,15 +108,10 @@ static bool link_and_ask(struct gmc_request request, const struct jit_options *g
 /* A library may be loaded before there is a context, but the linker needs one. */
 static bool compile(struct gmc_request request, const struct jit_options *options, struct answer *answer)
 {
-    CUcontext current = NULL, borrowed = NULL;
-    if (driver.cuCtxGetCurrent(&current) || !current)
-        driver.cuDevicePrimaryCtxRetain(&borrowed, 0);
-    struct driver_scope scope = driver_scope_begin(borrowed);
-    bool linked = link_and_ask(request, options, answer);
-    driver_scope_end(&scope);
-    if (borrowed)
-        driver.cuDevicePrimaryCtxRelease_v2(0);
-    return linked;
+    CUcontext current = NULL;
+    driver.cuCtxGetCurrent(&current);
+    DRIVER_SCOPE(current ?: context_borrow());
+    return link_and_ask(request, options, answer);
 }
 
 struct rewritten rewrite_image(const struct image *image, unsigned sm)

@@ -52,8 +52,9 @@ __attribute__((constructor)) static void before_program(void)
 
 static bool say_hello(const char *socket)
 {
-    AUTO_CLOSE int journal_fd = journal_create();
-    return journal_fd >= 0 && index_create() && channel_open(socket, journal_fd, &settings);
+    AUTO_CLOSE int journal_fd = index_create() ? journal_create() : -1;
+    /* Without a journal the command refuses the process, and so learns that the run cannot pass. */
+    return channel_open(socket, journal_fd, &settings) && journal_fd >= 0;
 }
 
 /* Returns true in the one thread that started the checking. */
@@ -62,15 +63,17 @@ static bool connect_once(const char *socket)
     HOLD(LOCK_START);
     if (session_state != SESSION_NEW)
         return false;
-    if (!say_hello(socket))
+    bool connected = say_hello(socket);
+    if (!connected)
         dprintf(
             STDERR_FILENO,
             "gmemcheck: process %d runs unchecked: cannot reach gmemcheck: %m. If it is an MPI rank on another host, "
             "put gmemcheck inside mpirun\n",
             getpid());
-    if (!session_wants(GMC_SETTING_CHECK))
+    bool checking = connected && session_wants(GMC_SETTING_CHECK);
+    if (!checking)
         channel_close();
-    session_state = session_wants(GMC_SETTING_CHECK) ? SESSION_CHECKING : SESSION_ASIDE;
+    session_state = checking ? SESSION_CHECKING : SESSION_ASIDE;
     return session_checking();
 }
 

@@ -30,7 +30,8 @@ static struct map primaries; /* by device */
 static bool has_queued_launches(const struct context *context)
 {
     HOLD(LOCK_STATE);
-    return context->oldest_launch != GMC_NEVER && !context->failure && !context->ended && !capture_current();
+    return context->oldest_launch != GMC_NEVER && !context->failure && !context->ended && !context->outlasted &&
+           !capture_current();
 }
 
 static CUresult poll_event(CUevent event)
@@ -58,9 +59,9 @@ static void drain(struct context *context)
     CUevent event = NULL;
     CUresult result = driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING)
                           ?: record_all_work(context, event) ?: poll_event(event);
-    if (result == CUDA_ERROR_NOT_READY)
-        channel_notice("a kernel still ran %d seconds after the program had ended its context; the rest of it is not "
-                       "checked",
+    context->outlasted = result == CUDA_ERROR_NOT_READY;
+    if (context->outlasted)
+        channel_notice("a kernel was still running %d seconds after the program had finished with its context",
                        DRAIN_SECONDS);
     errors_note_sticky(context, NULL, result);
     if (event)
@@ -117,7 +118,8 @@ void teardown_report_all(void)
 
 static void end_block(struct block *block, void *context)
 {
-    if (block->context != context)
+    bool freed_to_pool = block->record.kind == GMC_BLOCK_STREAM_ORDERED && !block_is_live(block);
+    if (block->context != context && !freed_to_pool)
         return;
     if (block_is_live(block))
         registry_kill(block, 0);
@@ -126,6 +128,7 @@ static void end_block(struct block *block, void *context)
 
 static void end_context(struct context *context)
 {
+    verdicts_end(context);
     report_leaks(context);
     quarantine_forget(context);
     registry_each(LAYER_DRIVER, 0, UINT64_MAX, end_block, context);
@@ -135,7 +138,6 @@ static void end_context(struct context *context)
     waits_update_oldest_launch();
     if (!context->log)
         return;
-    verdicts_end(context);
     channel_send(&(struct gmc_request){.kind = GMC_REQUEST_LOG_END, .log.id = context->id}, -1);
     channel_flush();
     munmap(context->log, sizeof *context->log);
@@ -213,18 +215,9 @@ static struct primary change_references(CUdevice device, int change)
     return *primary_of(device);
 }
 
-static void end_primary(CUdevice device, CUcontext handle)
-{
-    HOLD(LOCK_STATE);
-    for (struct context *context = contexts, *next = NULL; context; context = next) {
-        next = context->next;
-        if (context->handle == handle || (context->green && context->device == device))
-            end_context(context);
-    }
-}
-
 CUresult on_primary_release(struct call *call, CUdevice device)
 {
+    context_return_borrowed();
     struct primary primary = change_references(device, -1);
     if (primary.references <= 0)
         drain(known_context(primary.handle));
@@ -234,7 +227,7 @@ CUresult on_primary_release(struct call *call, CUdevice device)
     if (result)
         change_references(device, +1);
     else if (!driver.cuDevicePrimaryCtxGetState(device, &flags, &active) && !active)
-        end_primary(device, primary.handle);
+        end_if_known(known_context(primary.handle));
     return result;
 }
 
@@ -244,6 +237,6 @@ CUresult on_primary_reset(struct call *call, CUdevice device)
     drain(known_context(handle));
     CUresult result = FORWARD(cuDevicePrimaryCtxReset_v2)(device);
     if (!result)
-        end_primary(device, handle);
+        end_if_known(known_context(handle));
     return result;
 }

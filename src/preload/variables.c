@@ -1,5 +1,7 @@
 #include "preload/variables.h"
 
+#include <sys/param.h>
+
 #include "preload/call.h"
 #include "preload/journal.h"
 #include "preload/registry.h"
@@ -31,7 +33,8 @@ static bool is_bound(const struct module *module, const struct context *context)
     return variables_of(module, context);
 }
 
-/* Constants are left out: kernels read them through their bank, where the checks know their bounds. */
+/* The span includes the padding, which the driver takes for part of the variable. Constants are left out: kernels read
+ * them through their bank, where the checks know their bounds. */
 static struct span locate(const struct module *module, const struct gmc_variable_info *variable)
 {
     const char *name = MODULE_ARRAY(module, char, variable->name);
@@ -40,7 +43,7 @@ static struct span locate(const struct module *module, const struct gmc_variable
         get = variable->kind == GMC_VARIABLE_MANAGED ? driver.cuLibraryGetManaged : driver.cuLibraryGetGlobal;
     CUdeviceptr start = 0;
     size_t size = 0;
-    if (variable->kind == GMC_VARIABLE_CONSTANT || get(&start, &size, module->handle, name) || size != variable->size)
+    if (variable->kind == GMC_VARIABLE_CONSTANT || get(&start, &size, module->handle, name) || size < variable->size)
         return (struct span){0};
     return (struct span){start, size};
 }
@@ -51,10 +54,10 @@ static void add_block(const struct module *module, const struct context *context
     const struct block *known = registry_find(LAYER_DRIVER, span.start);
     if (!span.size || (block_is_live(known) && known->owner == module))
         return;
-    struct block model = {.start = span.start, .end = span.start + span.size + variable->padding, .owner = module};
+    struct block model = {.start = span.start, .end = span.start + span.size, .owner = module};
     model.context = variable->kind == GMC_VARIABLE_MANAGED ? module->context : context;
     model.record = (struct gmc_block){.kind = GMC_BLOCK_VARIABLE,
-                                      .size = span.size,
+                                      .size = variable->size,
                                       .name = journal_text(MODULE_ARRAY(module, char, variable->name))};
     registry_add(LAYER_DRIVER, &model);
 }
@@ -73,8 +76,10 @@ void variables_bind(struct module *module, const struct context *context)
     HOLD(LOCK_STATE);
     if (variables_of(module, context))
         return;
-    for (uint32_t i = 0; i < count; i++)
+    for (uint32_t i = 0; i < count; i++) {
         add_block(module, context, variable_at(module, i), spans[i]);
+        spans[i].size = MIN(spans[i].size, variable_at(module, i)->size);
+    }
     ARRAY_PUSH(module->bindings, {context, TAKE(spans)});
 }
 
@@ -100,6 +105,16 @@ static struct module *find_locked(const void *handle)
     return modules_find(handle);
 }
 
+static size_t own_size(const struct module *module, const char *name, size_t size)
+{
+    for (uint32_t i = 0; i < count_of(module); i++) {
+        const struct gmc_variable_info *variable = variable_at(module, i);
+        if (variable->size + variable->padding == size && !strcmp(MODULE_ARRAY(module, char, variable->name), name))
+            return variable->size;
+    }
+    return size;
+}
+
 /* The address may be handed to a kernel of another module before any of this one's is launched. */
 CUresult on_get_variable(struct call *call, CUdeviceptr *ret, size_t *ret_size, void *handle, const char *name)
 {
@@ -108,5 +123,7 @@ CUresult on_get_variable(struct call *call, CUdeviceptr *ret, size_t *ret_size, 
     const struct context *context = module ? module->context ?: context_current() : NULL;
     if (context)
         variables_bind(module, context);
+    if (module && ret_size)
+        *ret_size = own_size(module, name, *ret_size);
     return result;
 }

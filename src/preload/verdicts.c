@@ -114,8 +114,10 @@ static enum verdict judge_address(const struct context *context, const struct gm
     }
     if (!is_mapped_on_host(address) && context->failure)
         return VERDICT_INVALID;
-    bool in_slack =
-        shares_chunk(real_neighbour(address, false), address) || shares_chunk(real_neighbour(address, true), address);
+    bool in_slack = shares_chunk(registry_before(LAYER_CAPTURED, address), address) ||
+                    shares_chunk(registry_after(LAYER_CAPTURED, address), address) ||
+                    shares_chunk(real_neighbour(address, false), address) ||
+                    shares_chunk(real_neighbour(address, true), address);
     if (in_slack && fault->clock < index_horizon())
         return VERDICT_ACCEPTED;
     if (in_slack || (strays_from_origin(fault, address) && !context->pageable))
@@ -228,5 +230,7 @@ void verdicts_after_failure(struct context *context)
 
 void verdicts_end(struct context *context)
 {
+    if (context->log && context->log->changed)
+        judge_log(context, true);
     free(TAKE(context->judgements));
 }

@@ -10,7 +10,7 @@
 #include <cmocka.h>
 
 #include "base/memory.h"
-#include "double.h"
+#include "double/double.h"
 
 struct scenario {
     void (*run)(void);   /* in the child */
@@ -18,7 +18,7 @@ struct scenario {
     void (*configure)(struct gmc_settings *settings);
 };
 
-void scenario_test(void **scenario);
+void scenario_test(void **argument);
 #define SCENARIO(function, ...)                                  \
     {                                                            \
 #function, scenario_test, NULL, NULL, &(struct scenario) \

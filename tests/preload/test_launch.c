@@ -63,12 +63,14 @@ static void pointers_beside_a_block_resolve(void)
 {
     start();
     CUdeviceptr first = allocate(1024), second = allocate(1024);
-    assert_int_equal(launch(first + 1024).pointer.low, first);
-    assert_int_equal(launch(second - 4).pointer.low, second);
-    assert_int_equal(launch(42).pointer.high, 0);
+    assert_int_equal(launch(first + 1024).global.low, first - 4);
+    assert_int_equal(launch(second - 4).global.low, second - 4);
+    assert_int_equal(launch(second - 4).pointer.high, 0);
+    assert_int_equal(launch(second - 4).spare.low, second);
+    assert_int_equal(launch(42).global.high, 0);
     CUdeviceptr unseen = double_allocate_unseen(512);
     allocate(1024);
-    assert_int_equal(launch(unseen + 8).pointer.high, 0);
+    assert_int_equal(launch(unseen + 8).global.high, 0);
 }
 
 static void variables_are_blocks(void)
@@ -77,6 +79,7 @@ static void variables_are_blocks(void)
     size_t size = 0;
     start();
     OK(cuModuleGetGlobal(&variable, &size, module, "table"));
+    assert_int_equal(size, DOUBLE_VARIABLE_BYTES);
     CUmodule first = module;
     start();
     expect_block(variable, size, GMC_BLOCK_VARIABLE);

@@ -136,13 +136,17 @@ static void a_queued_launch_keeps_its_view(void)
     CUdeviceptr first = 0, second = 0;
     start();
     OK(cuMemAllocAsync(&first, 600, NULL));
-    struct double_added queued = launch(first);
     OK(cuMemFreeAsync(first, NULL));
-    assert_int_equal(claim(first), GMC_CLAIM_FREED);
+    OK(cuCtxSynchronize());
+    struct double_added late = launch(first);
     OK(cuMemAllocAsync(&second, 520, NULL));
+    assert_int_equal(claim_in(&late, first), GMC_CLAIM_FREED);
+    struct double_added queued = launch(second);
+    OK(cuMemFreeAsync(second, NULL));
+    OK(cuMemAllocAsync(&second, 513, NULL));
     assert_int_equal(second, first);
-    assert_int_equal(claim_in(&queued, first + 599), GMC_CLAIM_VALID);
-    assert_int_equal(claim(first + 599), GMC_CLAIM_PADDING);
+    assert_int_equal(claim_in(&queued, first + 519), GMC_CLAIM_VALID);
+    assert_int_equal(claim(first + 519), GMC_CLAIM_PADDING);
 }
 
 static void adjacent_mappings_are_one_block(void)

@@ -2,7 +2,7 @@
 #include <dlfcn.h>
 #include <stdio.h>
 
-#include "double_internal.h"
+#include "internal.h"
 
 struct CUctx_st {
     CUdevice device;

@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 
 #include "base/memory.h"
-#include "double_internal.h"
+#include "internal.h"
 
 enum { STEP = 512, PAGE = 2 << 20, RECENT_HOLES = 64 };
 #define ADDRESS_SPACE ((size_t)64 << 30)

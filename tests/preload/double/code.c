@@ -1,7 +1,7 @@
 /* The driver double's modules, launches and graphs. A rewritten kernel reads its added argument whether or not the
  * caller supplied one, as the real driver does. */
 #include "base/memory.h"
-#include "double_internal.h"
+#include "internal.h"
 
 enum { MAX_NODES = 8, MAX_BLOCK_THREADS = 1024 };
 
@@ -109,7 +109,7 @@ API(cuModuleGetGlobal_v2, CUdeviceptr *ret, size_t *ret_size, CUmodule module, c
     if (!module->variable)
         module->variable = double_allocate_unseen(DOUBLE_VARIABLE_BYTES + DOUBLE_VARIABLE_PADDING);
     *ret = module->variable;
-    *ret_size = DOUBLE_VARIABLE_BYTES;
+    *ret_size = DOUBLE_VARIABLE_BYTES + DOUBLE_VARIABLE_PADDING;
     return CUDA_SUCCESS;
 }
 

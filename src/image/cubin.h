@@ -74,7 +74,7 @@ struct cubin_variable {
     enum cubin_variable_kind { CUBIN_VARIABLE_GLOBAL, CUBIN_VARIABLE_MANAGED, CUBIN_VARIABLE_CONSTANT } kind;
     uint32_t symbol;
     uint64_t offset, size; /* in its section */
-    uint32_t padding;      /* unused bytes that follow it in the output of cubin_write */
+    uint32_t padding;      /* unused bytes that cubin_write adds to its size */
 };
 
 struct cubin {

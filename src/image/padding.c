@@ -76,6 +76,14 @@ static bool can_pad(const struct cubin *cubin, const struct cubin_section *secti
     return references_follow(cubin->elf, section, layout);
 }
 
+/* The driver looks some of the toolchain's variables up by name, and may depend on their size. */
+static bool is_users(const struct cubin_variable *variable)
+{
+    const char *name = variable->name;
+    return strncmp(name, "__", 2) != 0 || !strncmp(name, "__nv_static_", strlen("__nv_static_")) ||
+           strstr(name, "_MOD_");
+}
+
 static const char *const DATA_SECTIONS[] = {".nv.global", ".nv.global.init"};
 
 void padding_plan(struct cubin *cubin)
@@ -88,7 +96,7 @@ void padding_plan(struct cubin *cubin)
             uint64_t step = section->header.sh_addralign > MIN_PADDING ? section->header.sh_addralign : MIN_PADDING;
             ARRAY_EACH (slot, layout) {
                 uint64_t wanted = slot->size / SIZE_PER_PADDING + 1;
-                if (slot->variable->kind == CUBIN_VARIABLE_GLOBAL)
+                if (is_users(slot->variable))
                     slot->variable->padding = ROUND_UP(wanted < MAX_PADDING ? wanted : MAX_PADDING, step);
             }
         }
@@ -130,6 +138,7 @@ void padding_apply(const struct cubin *cubin, struct elf_output *output)
         uint64_t shift = 0;
         ARRAY_EACH (slot, layout) {
             output->symbols[slot->variable->symbol].st_value = slot->new_offset = slot->offset + shift;
+            output->symbols[slot->variable->symbol].st_size += slot->variable->padding;
             shift += slot->variable->padding;
         }
         if (shift) {

@@ -1,4 +1,5 @@
-/* Unused bytes after each __device__ variable, so that an overrun does not land in its neighbour. */
+/* Unused bytes after each __device__ and __managed__ variable, so that an overrun does not land in its neighbour.
+ * The driver allocates each variable on its own, by the size of its symbol, so the padding is counted in that size. */
 #pragma once
 
 #include "image/cubin.h"
@@ -7,5 +8,5 @@
 /* Sets the padding of each variable: 0 in a section whose layout something else may depend on. */
 void padding_plan(struct cubin *cubin);
 
-/* Moves the variables apart, with their symbols, initial values and the relocations on those. */
+/* Enlarges the variables and moves them apart, with their initial values and the relocations on those. */
 void padding_apply(const struct cubin *cubin, struct elf_output *output);

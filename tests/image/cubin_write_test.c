@@ -167,9 +167,10 @@ static const struct cubin_section *section_of(const struct cubin *cubin, const s
     return &cubin->elf->sections[cubin->elf->symbols[variable->symbol].section];
 }
 
-static void assert_padded(const struct cubin *cubin, const struct cubin_variable *variable, uint32_t padding)
+static void assert_padded(const struct cubin *cubin, const struct cubin_variable *variable, uint64_t size)
 {
-    uint64_t end = variable->offset + variable->size + padding;
+    assert_int_equal(variable->size, size);
+    uint64_t end = variable->offset + size;
     assert_true(end <= section_of(cubin, variable)->header.sh_size);
     ARRAY_EACH (other, cubin->variables)
         if (section_of(cubin, other) == section_of(cubin, variable) && other->offset > variable->offset)
@@ -193,8 +194,8 @@ TEST(globals_are_padded_and_keep_their_values)
         AUTO_CUBIN struct cubin *before = load_cubin(builds[i]);
         AUTO_CUBIN struct cubin *after = rewrite(before);
         ARRAY_EACH (variable, before->variables) {
-            assert_int_equal(variable->padding >= 256, variable->kind == CUBIN_VARIABLE_GLOBAL);
-            assert_padded(after, variable_named(after, variable->name), variable->padding);
+            assert_int_equal(variable->padding >= 256, variable->kind != CUBIN_VARIABLE_CONSTANT);
+            assert_padded(after, variable_named(after, variable->name), variable->size + variable->padding);
         }
         assert_int_equal(variable_named(after, "aligned")->offset % 512, 0);
         const struct cubin_variable *values = variable_named(after, "initialised");

@@ -173,6 +173,6 @@ template <class T> __device__ __forceinline__ T *generic(T *pointer)
 
 template <class T = int> __device__ __forceinline__ T *dynamic_shared()
 {
-    extern __shared__ __align__(128) char dynamic_bytes[];
+    extern __shared__ __align__(16) char dynamic_bytes[];
     return (T *)dynamic_bytes;
 }

@@ -31,9 +31,11 @@ class Finding:
             "FREED": places(allocation.get("freed", [])),
         }
         own_stack = self.stacks["CALLER"] or self.stacks["LAUNCHED"] or self.stacks["ALLOCATED"]
+        if not self.stacks["CALLER"] and "location" in record:  # a launch's stack starts in the kernel's host stub
+            own_stack = places([record["location"]]) + own_stack
         innermost = own_stack[0] if own_stack else ("", 0)
         self.place = next((place for place in own_stack if place[0] in case_files), innermost)
-        self.facts = {key: str(value) for key, value in facts_of(record).items()}
+        self.facts = {key: str(value) for key, value in facts_of(record).items() if value is not None}
 
     def __str__(self) -> str:
         words = [self.facts[key] for key in ("kind", "space", "access", "size") if key in self.facts]
@@ -103,11 +105,10 @@ def check_case(case: Case, findings: list[Finding]) -> Iterator[str]:
     """Says what is wrong with a bad run of the case, and leaves in `findings` those that it did not expect."""
     taken = [take_matches(case, fault, findings) for fault in case.faults]
     for fault, matches in zip(case.faults, taken):
-        what = f"line {fault.line} ({' '.join(list(fault.facts.values())[:4])})"
         if not matches:
-            yield f"{what}: {explain_miss(case, fault, findings)}"
+            yield f"{fault}: {explain_miss(case, fault, findings)}"
         elif fault.reports not in ("+", str(len(matches))):
-            yield f"{what}: {len(matches)} reports, not {fault.reports}"
+            yield f"{fault}: {len(matches)} reports, not {fault.reports}"
     found = [finding for matches in taken for finding in matches]
     for stack, line in case.frames:
         if found and not any((case.file, line) in finding.stacks[stack] for finding in found):

@@ -45,15 +45,22 @@ DEVICE_INLINE void bulk_stores_wait()
     asm volatile("cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;" ::: "memory");
 }
 
+// Tensor copies need this alignment. It also rounds up the static shared memory of every kernel in the same file.
+DEVICE_INLINE int *aligned_shared()
+{
+    extern __shared__ __align__(128) int aligned_words[];
+    return aligned_words;
+}
+
 // Fills dynamic shared memory with 101, 102 and so on, for the whole block and its asynchronous copies to see.
 DEVICE_INLINE int *filled_shared(int count)
 {
 #pragma unroll 1
     for (int i = threadIdx.x; i < count; i += blockDim.x)
-        dynamic_shared()[i] = 101 + i;
+        aligned_shared()[i] = 101 + i;
     asm volatile("fence.proxy.async;" ::: "memory");
     __syncthreads();
-    return dynamic_shared();
+    return aligned_shared();
 }
 
 DEVICE_INLINE void cluster_sync()
@@ -67,12 +74,11 @@ DEVICE_INLINE unsigned in_block(unsigned address, int rank)
     return address;
 }
 
-template <class F> void run_pair_of_blocks(int threads, size_t shared_bytes, F body)
+template <class F> void launch_pair_of_blocks(int threads, size_t shared_bytes, F body)
 {
     cudaLaunchAttribute cluster = {};
     cluster.id = cudaLaunchAttributeClusterDimension;
     cluster.val.clusterDim = {2, 1, 1};
     cudaLaunchConfig_t config = {2, threads, shared_bytes, 0, &cluster, 1};
     CHECK(cudaLaunchKernelEx(&config, lambda_kernel<F>, body));
-    finish();
 }

@@ -23,6 +23,9 @@ class Fault:
     reports: str  # how many findings: a number, or "+" for at least one
     anywhere: bool
 
+    def __str__(self) -> str:
+        return f"line {self.line} ({' '.join(self.facts[key] for key in POSITIONAL if key in self.facts)})"
+
 
 @dataclass
 class Case:

@@ -61,9 +61,11 @@ class Outcome:
 
     def ending(self) -> str:
         """The status, and the last things that were said, less stacks, summaries and the cases' own protocol."""
-        noise = re.compile(r"(begin|end|value|guilty|FAILED) |=+( {2}|$| GMEMCHECK| \w+ SUMMARY)|\s|$")
-        lines = [line.lstrip("= ") for line in self.output.splitlines() if not noise.match(line)]
-        return f"{'timed out' if self.status is None else f'status {self.status}'}: {' | '.join(lines[-3:])[-300:]}"
+        noise = re.compile(
+            r"(begin|end|value|guilty|FAILED) |=+( {2}|$| GMEMCHECK| \w+ SUMMARY| UNCHECKED| NOTE: Target)|\s|$"
+        )
+        lines = [line.lstrip("= ")[:120] for line in self.output.splitlines() if not noise.match(line)]
+        return f"{'timed out' if self.status is None else f'status {self.status}'}: {' | '.join(lines[-2:])}"
 
 
 def run(command: list[str], environment: dict[str, str], timeout: float) -> Outcome:

@@ -256,6 +256,16 @@ CASE(widened_shared_load)
     EXPECT(bad || fetch(out) == 6);
 }
 
+__constant__ int squares[4] = {0, 1, 4, 9};
+
+CASE(constant_through_a_pointer)
+{
+    int *out = allocate(4);
+    run_block(4, [=] __device__ { out[threadIdx.x] = generic(squares)[threadIdx.x]; });
+    EXPECT_EQUAL(fetch(out + 3), 9);
+}
+
+// Constants have no padding between them, so optimized code shows an overflow only of the last one.
 __constant__ int primes[6] = {2, 3, 5, 7, 11, 13};
 
 CASE(indexed_constant)
@@ -266,15 +276,6 @@ CASE(indexed_constant)
     });
     EXPECT_EQUAL(fetch(out + 4), bad ? 13 : 11);
     EXPECT_EQUAL(fetch(out + 5), bad ? 0 : 13);
-}
-
-__constant__ int squares[4] = {0, 1, 4, 9};
-
-CASE(constant_through_a_pointer)
-{
-    int *out = allocate(4);
-    run_block(4, [=] __device__ { out[threadIdx.x] = generic(squares)[threadIdx.x]; });
-    EXPECT_EQUAL(fetch(out + 3), 9);
 }
 
 struct Table {

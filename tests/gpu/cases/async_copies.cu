@@ -6,10 +6,10 @@ template <class T> static void check_copy_of(int bad)
     const int words = sizeof(T) / sizeof(int);
     int *in = counting(32 * words), *out = allocate(1);
     run_grid(1, 32, 32 * sizeof(T), [=] __device__ {
-        T *to = dynamic_shared<T>() + threadIdx.x, *from = (T *)in + threadIdx.x + bad;
+        T *to = (T *)aligned_shared() + threadIdx.x, *from = (T *)in + threadIdx.x + bad;
         copy_async<sizeof(T)>(to, from); // FAULT out-of-bounds global read 4,8,16 thread=31
         copies_wait();
-        *out = dynamic_shared()[(32 - bad) * words - 1];
+        *out = aligned_shared()[(32 - bad) * words - 1];
     });
     EXPECT_EQUAL(fetch(out), 32 * words);
 }
@@ -25,7 +25,7 @@ CASE(cp_async_destination)
 {
     int *values = counting(128), *out = allocate(1);
     run_grid(1, 32, 512, [=] __device__ {
-        int *tile = dynamic_shared(), t = threadIdx.x;
+        int *tile = aligned_shared(), t = threadIdx.x;
         copy_async<16>(tile + 4 * (t + bad), values + 4 * t); // FAULT out-of-bounds shared write 16 thread=31
         copies_wait();
         *out = tile[127];
@@ -38,7 +38,7 @@ CASE(cp_async_zero_fill)
 {
     uint8_t *bytes = counting<uint8_t>(21), *out = allocate<uint8_t>(64);
     run_grid(1, 4, 64, [=] __device__ {
-        uint8_t *tile = dynamic_shared<uint8_t>();
+        uint8_t *tile = (uint8_t *)aligned_shared();
         int t = threadIdx.x, count = max(0, min(16, 21 + bad - 16 * t));
         const uint8_t *from = t == 3 ? nullptr : bytes + 16 * t;
         copy_async_part(tile + 16 * t, from, count); // FAULT out-of-bounds global read - thread=1
@@ -81,9 +81,9 @@ CASE(bulk_load_source)
     int *values = counting(64 - 4 * bad), *out = allocate(1);
     run_grid(1, 1, 256, [=] __device__ {
         unsigned barrier = barrier_for_bytes(256);
-        bulk_load(dynamic_shared(), values, 256, barrier); // FAULT out-of-bounds global read 256
+        bulk_load(aligned_shared(), values, 256, barrier); // FAULT out-of-bounds global read 256
         barrier_wait(barrier);
-        *out = dynamic_shared()[63];
+        *out = aligned_shared()[63];
     });
     EXPECT(bad || fetch(out) == 64);
 }
@@ -93,9 +93,9 @@ CASE(bulk_load_destination)
     int *values = counting(64), *out = allocate(1);
     run_grid(1, 1, 256, [=] __device__ {
         unsigned barrier = barrier_for_bytes(256);
-        bulk_load(dynamic_shared() + 4 * bad, values, 256, barrier); // FAULT out-of-bounds shared write 256
+        bulk_load(aligned_shared() + 4 * bad, values, 256, barrier); // FAULT out-of-bounds shared write 256
         barrier_wait(barrier);
-        *out = dynamic_shared()[63];
+        *out = aligned_shared()[63];
     });
     EXPECT(bad || fetch(out) == 64);
 }
@@ -133,9 +133,9 @@ static CUtensorMap map_of(int *matrix, int rows)
 __global__ void load_box(const __grid_constant__ CUtensorMap map, int x, int y, int2 *out)
 {
     unsigned barrier = barrier_for_bytes(BOX_BYTES);
-    tile_load(dynamic_shared(), &map, x, y, barrier); // FAULT out-of-bounds global read - total=1
+    tile_load(aligned_shared(), &map, x, y, barrier); // FAULT out-of-bounds global read - total=1
     barrier_wait(barrier);
-    *out = {dynamic_shared()[0], dynamic_shared()[BOX * BOX - 1]};
+    *out = {aligned_shared()[0], aligned_shared()[BOX * BOX - 1]};
 }
 
 CASE(tensor_load)
@@ -158,9 +158,9 @@ CASE(tensor_load_destination)
     const CUtensorMap *map = upload<CUtensorMap>({map_of(counting(BOX * COLUMNS), BOX)});
     run_grid(1, 1, BOX_BYTES, [=] __device__ {
         unsigned barrier = barrier_for_bytes(BOX_BYTES);
-        tile_load(dynamic_shared() + 32 * bad, map, 24, 0, barrier); // FAULT out-of-bounds shared write -
+        tile_load(aligned_shared() + 32 * bad, map, 24, 0, barrier); // FAULT out-of-bounds shared write -
         barrier_wait(barrier);
-        *out = dynamic_shared()[BOX * BOX - 1];
+        *out = aligned_shared()[BOX * BOX - 1];
     });
     EXPECT(bad || fetch(out) == BOX * COLUMNS);
 }
@@ -187,9 +187,9 @@ CASE(tensor_map_edited_on_the_device)
         asm volatile("fence.proxy.tensormap::generic.release.gpu;" ::: "memory");
         asm volatile("fence.proxy.tensormap::generic.acquire.gpu [%0], 128;" ::"l"(map) : "memory");
         unsigned barrier = barrier_for_bytes(BOX_BYTES);
-        tile_load(dynamic_shared(), map, 24, 0, barrier); // FAULT out-of-bounds global read -
+        tile_load(aligned_shared(), map, 24, 0, barrier); // FAULT out-of-bounds global read -
         barrier_wait(barrier);
-        *out = dynamic_shared()[BOX * BOX - 1];
+        *out = aligned_shared()[BOX * BOX - 1];
     });
     EXPECT(bad || fetch(out) == BOX * COLUMNS);
 }

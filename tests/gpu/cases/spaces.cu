@@ -2,6 +2,7 @@
 #include "case.h"
 
 enum Space { GLOBAL, SHARED, LOCAL };
+constexpr const char *SPACE_NAMES[] = {"global", "shared", "local"};
 constexpr int BYTES = 64;
 
 #ifdef __CUDACC_DEBUG__
@@ -47,9 +48,10 @@ template <class T, Space SPACE, bool GENERIC> static void check_exchange(int off
     }
     exchange<T, SPACE, GENERIC><<<1, 1>>>(memory, BYTES, offset, offset, (T *)value);
     finish();
-    const int form = GENERIC * 1000 + SPACE * 100 + sizeof(T);
-    EXPECT_EQUAL(download(value, sizeof(T)) == expected_value ? -1 : form, -1);
-    EXPECT_EQUAL(download(memory, BYTES) == expected_memory ? -1 : form, -1);
+    bool read_right = download(value, sizeof(T)) == expected_value;
+    if (!read_right || download(memory, BYTES) != expected_memory)
+        printf("FAILED wrong result of a %s of %zu bytes at offset %d in %s memory%s\n", read_right ? "write" : "read",
+               sizeof(T), offset, SPACE_NAMES[SPACE], GENERIC ? ", by a generic pointer" : "");
 }
 
 template <Space SPACE, bool GENERIC, class... T> static void check_sizes(int bad)

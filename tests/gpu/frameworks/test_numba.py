@@ -2,7 +2,11 @@
 
 import harness
 import numpy
-from numba import cuda, int32
+
+# numba-cuda still refers to this name, which NumPy 2.5 dropped.
+numpy.row_stack = numpy.vstack
+
+from numba import cuda, int32  # noqa: E402
 
 
 @cuda.jit

@@ -1,4 +1,5 @@
 #include <inttypes.h>
+#include <string.h>
 
 #include "cli/describe.h"
 #include "cli/stacks.h"
@@ -68,11 +69,30 @@ static void explain_dead_context(struct process *process, const struct gmc_host_
                    pool);
 }
 
+/* A <<<>>> launch goes through a stub that nvcc names after the kernel. Knowing the kernel also lets the report pass
+ * over its host function, and blame the line that launched it. */
+static void name_launched_kernel(const struct process *process, struct pool *pool, struct finding *finding)
+{
+    static const char STUB[] = "__device_stub_";
+    for (size_t i = 0; i < finding->host.count && !finding->kernel; i++) {
+        const char *function = finding->host.frames[i].function;
+        const char *stub = function ? strstr(function, STUB) : NULL;
+        const char *symbol = stub ? stub + strlen(STUB) : "";
+        if (strncmp(symbol, "_Z", 2) != 0)
+            continue;
+        finding->kernel_symbol = pool_keep(pool, xasprintf("%.*s", (int)strcspn(symbol, "("), symbol));
+        finding->kernel = process_demangle(process, finding->kernel_symbol, pool);
+    }
+}
+
 static void explain(struct process *process, const struct gmc_host_finding *record, struct pool *pool,
                     struct finding *finding)
 {
     const char *detail = finding->detail;
     switch (record->kind) {
+    case GMC_FINDING_API_ERROR:
+        name_launched_kernel(process, pool, finding);
+        break;
     case GMC_FINDING_WRONG_FREE:
         finding->detail = NULL; /* the report names the right function itself */
         break;

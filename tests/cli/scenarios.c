@@ -136,6 +136,22 @@ static void step_finding(void)
     tell(&(struct gmc_request){GMC_REQUEST_FINDING, .finding = finding});
 }
 
+/* Named as nvcc names the stub of scale(float *, float). */
+__attribute__((noinline)) static uint32_t __device_stub__Z5scalePff(void)
+{
+    volatile uint32_t stack = speaker_stack(&speaker, NULL);
+    return stack;
+}
+
+static void step_failed_launch(void)
+{
+    const struct gmc_host_finding finding = {.kind = GMC_FINDING_API_ERROR,
+                                             .stack = __device_stub__Z5scalePff(),
+                                             .api = speaker_text(&speaker, "cuLaunchKernel"),
+                                             .result = 1};
+    tell(&(struct gmc_request){GMC_REQUEST_FINDING, .finding = finding});
+}
+
 static void step_dead_context(void)
 {
     const struct gmc_host_finding finding = {
@@ -243,6 +259,7 @@ static void step_scramble_journal(void)
     STEP("flush", speaker_flush(&speaker))                                                                            \
     STEP("verdict", step_verdict())                                                                                   \
     STEP("finding", step_finding())                                                                                   \
+    STEP("failed-launch", step_failed_launch())                                                                       \
     STEP("dead-context", step_dead_context())                                                                         \
     STEP("unchecked", step_unchecked())                                                                               \
     STEP("unload", tell(&(struct gmc_request){GMC_REQUEST_UNLOAD, .unload = {loaded.module}}))                        \

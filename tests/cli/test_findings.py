@@ -119,6 +119,9 @@ class HostFindings(CommandTest):
             self.assertIn(words, output.lower())
             self.assertIn(place("scenarios.c", "CALL"), output)
 
+    def test_failed_launch_names_its_kernel(self):
+        self.assertIn("in kernel scale(float*, float)", self.check(1, *scenario("hello", "failed-launch")))
+
     def test_leaks_are_grouped(self):
         output = self.check(1, "--leak-check=full", *scenario("hello", "finding=8", "finding=8"))
         self.assertIn("LEAK SUMMARY: 8000 bytes leaked in 2 allocations", output)

@@ -51,8 +51,8 @@ static struct error *add_function(struct cubin *cubin, uint32_t index)
 {
     struct cubin_elf *elf = cubin->elf;
     struct cubin_section *text = &elf->sections[index];
-    uint32_t symbol = text->header.sh_info % (1U << CUBIN_TEXT_SYMBOL_BITS);
-    if (symbol >= elf->symbol_count || elf->symbols[symbol].section != index)
+    uint32_t symbol = text->symbol;
+    if (!symbol)
         return error_create("%s has no function symbol", text->name);
     if (!text->bytes || text->header.sh_size % CUBIN_INSN_BYTES)
         return error_create("%s does not hold whole instructions", text->name);

@@ -106,6 +106,18 @@ static struct error *read_symbols(struct cubin_elf *elf, Elf *file)
     return NULL;
 }
 
+/* ptxas names a section's function in sh_info, which decides among aliases. cuBLAS's generated kernels have 0 there. */
+static void find_function_symbols(struct cubin_elf *elf)
+{
+    for (uint32_t i = 1; i < elf->symbol_count; i++) {
+        const Elf64_Sym *symbol = &elf->symbols[i].entry;
+        struct cubin_section *section = &elf->sections[elf->symbols[i].section];
+        bool named = (section->header.sh_info & CUBIN_TEXT_SYMBOL_MASK) == i;
+        if (ELF64_ST_TYPE(symbol->st_info) == STT_FUNC && !symbol->st_value && (named || !section->symbol))
+            section->symbol = i;
+    }
+}
+
 static struct error *check_relocations(const struct cubin_elf *elf, const struct cubin_section *section)
 {
     if (section->header.sh_info >= elf->section_count || section->header.sh_size % section_reloc_size(section))
@@ -123,6 +135,7 @@ static struct error *read_file(struct cubin_elf *elf, Elf *file, const void *byt
     TRY(read_sections(elf, file, bytes, size));
     TRY(read_segments(elf, file));
     TRY(read_symbols(elf, file));
+    find_function_symbols(elf);
     for (size_t i = 0; i < elf->section_count; i++)
         if (section_reloc_size(&elf->sections[i]))
             TRY(check_relocations(elf, &elf->sections[i]));
@@ -167,7 +180,7 @@ int cubin_elf_function_of(const struct cubin_elf *elf, uint32_t symbol)
     if (symbol >= elf->symbol_count)
         return CUBIN_NONE;
     const struct cubin_section *text = &elf->sections[elf->symbols[symbol].section];
-    return text->header.sh_info % (1U << CUBIN_TEXT_SYMBOL_BITS) == symbol ? text->function : CUBIN_NONE;
+    return symbol && text->symbol == symbol ? text->function : CUBIN_NONE;
 }
 
 size_t section_reloc_size(const struct cubin_section *section)

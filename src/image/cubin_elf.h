@@ -12,6 +12,7 @@ struct cubin_section {
     const char *name;
     const uint8_t *bytes; /* NULL if it takes no room in the file */
     int function;         /* the index in cubin.functions of a text section, or CUBIN_NONE */
+    uint32_t symbol;      /* of the function that starts a text section, or 0 */
 };
 
 struct cubin_symbol {

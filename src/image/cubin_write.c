@@ -47,7 +47,8 @@ static struct error *edit_function(struct writer *w, size_t index)
     const struct cubin_edit *edit = &w->edits[index];
     struct output_section *text = &w->output.sections[function->section];
     if (edit->registers && text->header.sh_info >> CUBIN_TEXT_SYMBOL_BITS)
-        text->header.sh_info = function->symbol | edit->registers << CUBIN_TEXT_SYMBOL_BITS;
+        text->header.sh_info = (text->header.sh_info & CUBIN_TEXT_SYMBOL_MASK) | edit->registers
+                                                                                     << CUBIN_TEXT_SYMBOL_BITS;
     if (!edit->code)
         return NULL;
     text->bytes = edit->code;

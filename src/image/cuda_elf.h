@@ -18,6 +18,7 @@ enum {
     R_CUDA_G64 = 4,
     R_CUDA_ABS32_LO_32 = 56,
     CUBIN_TEXT_SYMBOL_BITS = 24, /* of a text section's sh_info; above them is the register count, before sm_90 */
+    CUBIN_TEXT_SYMBOL_MASK = (1 << CUBIN_TEXT_SYMBOL_BITS) - 1,
 };
 
 static inline bool section_type_takes_room(Elf64_Word type)

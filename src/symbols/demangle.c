@@ -58,9 +58,31 @@ static const char *skip_return_type(const char *name)
     return start;
 }
 
+/* nvcc puts static functions into a namespace _INTERNAL_HASH_N_FILE_HASH, which no user wrote. */
+static void drop_internal_namespaces(char *name)
+{
+    static const char prefix[] = "_INTERNAL_";
+    char *out = name;
+    for (const char *at = name; *at;) {
+        const char *end = at;
+        while (isalnum((unsigned char)*end) || *end == '_')
+            end++;
+        if (starts_with(at, prefix) && starts_with(end, "::")) {
+            at = end + strlen("::");
+            continue;
+        }
+        do
+            *out++ = *at++;
+        while (at < end);
+    }
+    *out = '\0';
+}
+
 static char *demangle_cxx(const char *symbol, enum demangle_style style)
 {
     AUTO_FREE char *name = starts_with(symbol, "_Z") ? __cxa_demangle(symbol, NULL, NULL, NULL) : NULL;
+    if (name)
+        drop_internal_namespaces(name);
     if (!name || style == DEMANGLE_FULL)
         return TAKE(name);
     /* A function's static variable is f()::variable, and has no parameters of its own. */

@@ -118,6 +118,16 @@ TEST(the_older_abi_and_extended_section_counts_are_read)
     cubin_close(changed);
 }
 
+TEST(a_text_section_need_not_name_its_symbol)
+{
+    AUTO_CUBIN struct cubin *cubin = load_cubin("sm_90.cubin");
+    section_header(cubin, ".text.variables")->sh_info = 0;
+    struct cubin *changed = NULL;
+    assert_ok(cubin_open(cubin->bytes, cubin->size, &changed));
+    assert_int_equal(function_named(changed, "variables")->registers, function_named(cubin, "variables")->registers);
+    cubin_close(changed);
+}
+
 #define ASSERT_REFUSED(file, damage, message)                                       \
     do {                                                                            \
         AUTO_CUBIN struct cubin *c = load_cubin(file);                              \
@@ -132,7 +142,8 @@ TEST(damaged_structure_is_refused_by_name)
     ASSERT_REFUSED(file, header_of(c)->e_ident[EI_ABIVERSION] = 9, "ABI version 9");
     ASSERT_REFUSED(file, section_header(c, ".text.stack")->sh_size = UINT64_MAX, "outside the cubin");
     ASSERT_REFUSED(file, section_header(c, ".text.stack")->sh_size -= 1, "whole instructions");
-    ASSERT_REFUSED(file, section_header(c, ".text.stack")->sh_info = 99999, "no function symbol");
+    ASSERT_REFUSED(file, ((Elf64_Sym *)contents(c, ".symtab"))[function_named(c, "stack")->symbol].st_shndx = 0,
+                   "no function symbol");
     ASSERT_REFUSED(file, section_header(c, ".text.stack")->sh_name = 1 << 30, "no valid name");
     ASSERT_REFUSED(file, section_header(c, ".nv.global")->sh_size = 1, "lies outside .nv.global");
     ASSERT_REFUSED(file, ((Elf64_Sym *)contents(c, ".symtab"))[1].st_shndx = 9999, "does not exist");
@@ -170,6 +181,7 @@ int main(void)
         cmocka_unit_test(debug_code_has_real_calls_and_shared_variables),
         cmocka_unit_test(attributes_become_marks),
         cmocka_unit_test(the_older_abi_and_extended_section_counts_are_read),
+        cmocka_unit_test(a_text_section_need_not_name_its_symbol),
         cmocka_unit_test(damaged_structure_is_refused_by_name),
         cmocka_unit_test(damaged_attributes_are_refused_by_name),
         cmocka_unit_test(every_truncation_is_refused),

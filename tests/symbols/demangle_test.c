@@ -21,6 +21,7 @@ TEST(cxx_names_come_in_three_styles)
         {"_ZZNK1S1fEvENKUliE_clEi", "S::f() const::{lambda(int)#1}::operator()(int) const",
          "S::f() const::{lambda(int)#1}::operator()"},
         {"_ZZ1kPiE4tile", "k(int*)::tile", "k(int*)::tile"},
+        {"_ZN39_INTERNAL_cfdaabe7_9_global_cu_7092885810atomicExchEPii", "atomicExch(int*, int)", "atomicExch"},
         {"_Z1fv.cold", "f() [clone .cold]", "f"},
         {"_Z3runPf$_omp_fn$2", "run(float*) [region 2]", "run"},
         {"__nv_static_19__b82f2b98_4_g_cu_g2__Z1fi", "f(int)", "f"},

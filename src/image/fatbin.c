@@ -113,7 +113,8 @@ static uint64_t rank(const struct fatbin_entry *entry, unsigned sm, bool force_p
     if (kind == IMAGE_UNKNOWN || (force_ptx && kind == IMAGE_CUBIN) || !can_run(entry, sm))
         return 0;
     uint64_t by_kind = kind == IMAGE_CUBIN ? 3 : kind == IMAGE_PTX ? 2 : 1;
-    return by_kind << 40 | (uint64_t)entry->sm << 2 | entry->arch_specific << 1 | entry->family_specific;
+    uint64_t by_variant = entry->arch_specific ? 2 : entry->family_specific;
+    return by_kind << 40 | (uint64_t)entry->sm << 2 | by_variant;
 }
 
 enum image_status fatbin_choose(struct cursor entries, unsigned sm, bool force_ptx, struct fatbin_entry *ret)

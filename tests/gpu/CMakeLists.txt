@@ -3,12 +3,17 @@ include(cuda_program.cmake)
 set(bin ${CMAKE_CURRENT_BINARY_DIR}/bin)
 add_custom_target(gpu_programs)
 
+# The runner reads markers from these copies, so that line numbers agree with the programs wherever they are taken.
+add_custom_target(gpu_markers COMMAND ${CMAKE_COMMAND} -E rm -rf ${bin}/cases
+    COMMAND ${CMAKE_COMMAND} -E copy_directory ${CMAKE_CURRENT_SOURCE_DIR}/cases ${bin}/cases VERBATIM)
+
 # case_program(BUILD CASES ... FLAGS ... [LINK ...]): bin/BUILD, with the named files of cases/.
 function(case_program build)
     cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "CASES;FLAGS;LINK")
     list(TRANSFORM ARG_CASES REPLACE ".+" "cases/\\0.cu")
     cuda_program(gpu_${build} OUTPUT ${bin}/${build} SOURCES case.cu ${ARG_CASES}
         FLAGS --extended-lambda -Xcompiler=-g1 ${ARG_FLAGS} LINK -lcuda ${ARG_LINK})
+    add_dependencies(gpu_${build} gpu_markers)
     add_dependencies(gpu_programs gpu_${build})
 endfunction()
 
@@ -16,7 +21,7 @@ set(device_cases spaces addressing atomics control pressure async_copies cluster
 set(host_cases memory launches host_calls)
 set(optimized -O3 -lineinfo ${GPU_TEST_SASS})
 
-case_program(optimized CASES ${device_cases} ${host_cases} loaders processes FLAGS ${optimized})
+case_program(optimized CASES ${device_cases} ${host_cases} loaders processes full_parameters FLAGS ${optimized})
 case_program(debug CASES ${device_cases} FLAGS -G -Xptxas=--suppress-stack-size-warning ${GPU_TEST_SASS})
 case_program(rdc CASES ${device_cases} ${host_cases} FLAGS ${optimized} -rdc=true -Xnvlink=--suppress-stack-size-warning)
 case_program(nested CASES nested FLAGS ${optimized} -rdc=true)

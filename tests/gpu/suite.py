@@ -37,10 +37,10 @@ BUILDS = {
 
 def cuda_programs(binaries: Path, wanted: str) -> Iterator[Program]:
     """The preprocessor decides which cases a build has, so each is asked."""
-    cases = [case for path in sorted(HERE.glob("cases/*.cu")) for case in read_cases(path)]
+    cases = [case for path in sorted(binaries.glob("cases/*.cu")) for case in read_cases(path)]
     for name in filter(re.compile(wanted).search, BUILDS):
-        if not (binaries / name).exists():
-            raise SystemExit(f"{binaries / name} is missing: build the target gpu_programs")
+        if not cases or not (binaries / name).exists():
+            raise SystemExit(f"{binaries} is incomplete: build the target gpu_programs")
         built = subprocess.run([binaries / name, "list"], stdout=subprocess.PIPE, text=True, check=True).stdout.split()
         yield Program(name, [str(binaries / name)], BUILDS[name], [case for case in cases if case.name in built], 10)
 

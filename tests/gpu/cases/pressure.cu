@@ -248,25 +248,6 @@ CASE(large_parameters)
     check_parameters<32000>(bad);
 }
 
-// Kernels that share device functions must agree on where the added parameter lies, so this one would spoil the rest.
-#if !defined(__CUDACC_DEBUG__) && !defined(__CUDACC_RDC__)
-__global__ void fullest_parameters(int *out, const Padding<32764 - 8> padding)
-{
-    *out = padding.words[8188];
-}
-
-// There is no room for gmemcheck's own parameter. The kernel may go unchecked, but it must run.
-CASE(parameters_at_the_limit, "--allow-unchecked")
-{
-    static Padding<32764 - 8> padding;
-    padding.words[8188] = 5;
-    int *out = allocate(1);
-    fullest_parameters<<<1, 1>>>(out, padding);
-    finish();
-    EXPECT_EQUAL(fetch(out), 5);
-}
-#endif
-
 struct Pointers {
     int *to[120];
 };

@@ -11,6 +11,11 @@ uint64_t capture_current(void)
     return active ? generation : 0;
 }
 
+bool capture_ever_began(void)
+{
+    return generation;
+}
+
 bool capture_includes(CUstream stream)
 {
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;

@@ -78,14 +78,21 @@ static void release_begin(struct call *call, struct release *release)
         end_block(release, block, stack);
 }
 
-/* Freeing waits for the GPU, and is forbidden in some modes of capture. Freeing a stand-in does just the same. */
-static CUresult free_stand_in(const struct context *context)
+/* Freeing waits for the GPU, so holding a block back must too. An explicit wait is cheapest, but it would break another
+ * thread's capture where a free does not. Freeing a stand-in has just the effects of the real thing. */
+static CUresult wait_as_free_does(const struct context *context)
 {
     CUcontext current = NULL;
-    CUdeviceptr stand_in = capture_current() ? 0 : quarantine_make_room(context);
     bool pushed =
         !driver.cuCtxGetCurrent(&current) && current != context->handle && !driver.cuCtxPushCurrent_v2(context->handle);
-    CUresult result = (stand_in ? CUDA_SUCCESS : driver.cuMemAlloc_v2(&stand_in, 1)) ?: driver.cuMemFree_v2(stand_in);
+    CUdeviceptr stand_in = capture_current() ? 0 : quarantine_make_room(context);
+    CUresult result = CUDA_SUCCESS;
+    if (stand_in)
+        result = driver.cuMemFree_v2(stand_in);
+    else if (capture_ever_began())
+        result = driver.cuMemAlloc_v2(&stand_in, 1) ?: driver.cuMemFree_v2(stand_in);
+    else
+        result = driver.cuCtxSynchronize();
     if (pushed)
         driver.cuCtxPopCurrent_v2(&current);
     return result;
@@ -100,7 +107,7 @@ static struct block *dying_block(const struct release *release)
 /* Returns false if the block must go to the driver after all. */
 static bool hold_back(struct release *release)
 {
-    bool waited = !free_stand_in(release->context);
+    bool waited = !wait_as_free_does(release->context);
     HOLD(LOCK_STATE);
     struct block *block = dying_block(release);
     if (block && waited)

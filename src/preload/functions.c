@@ -47,7 +47,7 @@ static CUresult restore_attribute(CUresult result, int *value, CUfunction_attrib
     const struct gmc_kernel_plan *plan = &kernel->info->plan;
     if (attribute == CU_FUNC_ATTRIBUTE_NUM_REGS)
         *value = plan->registers;
-    else if (*value >= GMC_STACK_RESERVE && (uint32_t)*value > plan->stack_size)
+    else if (*value >= GMC_STACK_RESERVE)
         *value -= GMC_STACK_RESERVE;
     return result;
 }

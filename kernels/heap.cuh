@@ -8,15 +8,15 @@
 struct __align__(16) heap_block
 {
     counter start; /* with FREED in its low bit */
-    counter size; /* once freed, with the number of that free above SIZE_BITS */
+    counter size;  /* once freed, with the number of that free above SIZE_BITS */
 };
 
 struct heap {
     enum { BUCKETS = 1 << 16, WAYS = 8, SMALLEST_CLASS = 5, FREED = 1, MARGIN = 4096, SIZE_BITS = 40 };
     counter inverted_lowest, highest;
-    counter classes;     /* a bit for each size class in use */
+    counter classes; /* a bit for each size class in use */
     counter frees;
-uint32_t exhausted;  /* a malloc has failed */
+    uint32_t exhausted;  /* a malloc has failed */
     uint32_t overflowed; /* a block found no room here, so an address in no block proves nothing */
     heap_block blocks[BUCKETS][WAYS];
 };
@@ -62,10 +62,11 @@ DEVICE void heap_add(const call &c, uint64_t start, uint64_t size)
 
 DEVICE uint64_t size_of(ulonglong2 block)
 {
-return block.y & ((1ULL << heap::SIZE_BITS) - 1);
+    return block.y & ((1ULL << heap::SIZE_BITS) - 1);
 }
 
-/* The live block that holds an address, else the last freed one that did, else the nearest live one of those close by. */
+/* The live block that holds an address, else the last freed one that did, else the nearest live one of those close by.
+ */
 DEVICE heap_block *heap_find(const call &c, uint64_t address)
 {
     heap *h = the_heap(c);
@@ -87,7 +88,7 @@ DEVICE heap_block *heap_find(const call &c, uint64_t address)
             }
             uint64_t start = block.x & ~(counter)heap::FREED;
             uint64_t size = size_of(block), age = (1 << (64 - heap::SIZE_BITS)) - (block.y >> heap::SIZE_BITS);
-bool inside = address - start < size || address == start;
+            bool inside = address - start < size || address == start;
             if (inside && start == block.x)
                 return way;
             uint64_t distance = inside ? age : (address < start ? start - address : address - start - size + 1) << 25;
@@ -117,16 +118,16 @@ DEVICE verdict judge_heap(const call &c, uint64_t address, uint32_t size)
     uint32_t kind;
     if (size)
         kind = !holds({start, start + size_of(block)}, address, size) ? GMC_FAULT_OUT_OF_BOUNDS
-               : live                                          ? GMC_FAULT_NONE
-                                                               : GMC_FAULT_USE_AFTER_FREE;
+               : live                                                 ? GMC_FAULT_NONE
+                                                                      : GMC_FAULT_USE_AFTER_FREE;
     else if (start != address)
         kind = GMC_FAULT_INVALID_FREE;
     else
         kind = live && atomicCAS(&found->start, start, start | heap::FREED) == start ? GMC_FAULT_NONE
                                                                                      : GMC_FAULT_DOUBLE_FREE;
     if (!size && !kind)
-__stcg(&found->size, block.y | atomicAdd(&the_heap(c)->frees, 1) << heap::SIZE_BITS);
-if (__ldcg(&the_heap(c)->overflowed))
+        __stcg(&found->size, block.y | atomicAdd(&the_heap(c)->frees, 1) << heap::SIZE_BITS);
+    if (__ldcg(&the_heap(c)->overflowed))
         kind = GMC_FAULT_NONE;
     return outside(kind, GMC_SPACE_GLOBAL, address, size, start, size_of(block));
 }

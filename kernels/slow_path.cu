@@ -72,14 +72,20 @@ DEVICE span span_of(const call &c, int32_t offset)
  * describes, and then the two ends of the box, whose rows may lie in different allocations. */
 enum tensor_step { STEP_MAP, STEP_SHARED, STEP_WHOLE, STEP_FIRST, STEP_LAST, STEP_DONE };
 
+DEVICE gmc_tensor tensor_map_of(const call &c)
+{
+    return global_pointer<gmc_tensor_map>(base_address(c));
+}
+
 DEVICE span tensor_span(const call &c, unsigned step)
 {
-    const tensor_map *map = global_pointer<tensor_map>(base_address(c));
-    unsigned rank = c.where.detail & 7;
+    gmc_tensor map = tensor_map_of(c);
     if (step == STEP_SHARED)
-        return {operand(c, 0), box_bytes(map, rank), GMC_SPACE_SHARED, (operand(c, 0) & 127) != 0};
-    range extent = tensor_extent(c, map, rank, step == STEP_WHOLE);
-    uint64_t size = step == STEP_WHOLE || !extent.end ? extent.end - extent.start : element_bytes(map);
+        return {operand(c, 0), gmc_tensor_box_bytes(map), GMC_SPACE_SHARED, (operand(c, 0) & 127) != 0};
+    if (step == STEP_WHOLE)
+        return {map->base, gmc_tensor_bytes(map), GMC_SPACE_GLOBAL};
+    range extent = box_extent(c, map);
+    uint64_t size = extent.end ? gmc_tensor_element_bytes(map) : 0;
     return {step == STEP_LAST ? extent.end - size : extent.start, size, GMC_SPACE_GLOBAL};
 }
 
@@ -107,15 +113,14 @@ DEVICE verdict judge_access(const call &c, int32_t offset)
 #pragma unroll 1
     for (unsigned step = STEP_MAP; step < STEP_DONE; step++) {
         range valid = {};
-        verdict v = judge_span(c, step == STEP_MAP ? span_of(c, offset) : tensor_span(c, step), valid);
-        if (!tensor) {
-            if (valid.end && !v.kind)
-                cache_fill(c, base_address(c), valid);
+        span s = step == STEP_MAP ? span_of(c, offset) : tensor_span(c, step);
+        verdict v = judge_span(c, s, valid);
+        if (valid.end && !v.kind)
+            cache_fill(c, tensor ? s.address : base_address(c), valid);
+        if (!tensor)
             return v;
-        }
         if (step == STEP_WHOLE && !v.kind) {
-            trust_tensor_map(c, base_address(c),
-                             box_bytes(global_pointer<tensor_map>(base_address(c)), c.where.detail & 7));
+            trust_tensor_map(c, base_address(c));
             return v;
         }
         /* Maps may live in constant memory, which is no allocation. */
@@ -132,6 +137,10 @@ DEVICE verdict judge_event(const call &c, int32_t offset)
         bool overflows = operand(c, GMC_OPERAND_LIMIT) + GMC_STACK_RESERVE - offset > stack_pointer(c);
         return outside(overflows ? GMC_FAULT_STACK_OVERFLOW : GMC_FAULT_NONE, GMC_SPACE_LOCAL, wanted, -offset, 0,
                        LAUNCH(c, stack_size));
+    }
+    if (c.what.shape == GMC_SHAPE_MAP_EDITED) {
+        distrust_tensor_map(c, base_address(c));
+        return {};
     }
     if (c.what.shape == GMC_SHAPE_ALLOCATED) {
         heap_add(c, load_local_pair(FRAME_AT(c, registers[4])), load_local_pair(stack_pointer(c)));
@@ -173,7 +182,7 @@ DEVICE bool complete_dropped_copy(const call &c, const verdict &v)
     if (c.where.detail & GMC_DETAIL_MULTICAST || judge_shared(c, barrier, 8).kind || barrier % 8 ||
         (tensor && v.address == base_address(c)))
         return false;
-    uint32_t bytes = tensor ? box_bytes(global_pointer<tensor_map>(base_address(c)), c.where.detail & 7) : v.size;
+    uint32_t bytes = tensor ? gmc_tensor_box_bytes(tensor_map_of(c)) : v.size;
     asm volatile("mbarrier.complete_tx.relaxed.cluster.shared::cluster.b64 [%0], %1;" ::"r"(barrier), "r"(bytes));
     return true;
 }

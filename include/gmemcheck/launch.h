@@ -8,7 +8,7 @@ enum {
     GMC_DEVICE_STATE_BYTES = 16 << 20, /* for each context: the slow path's code, then zeros */
     GMC_STACK_RESERVE = 448,           /* bytes of each thread's stack that the checks use, below the program's own */
     GMC_MAX_BOUNDS = 96,
-    GMC_POINTER_SOURCES = 4,
+    GMC_POINTER_SOURCES = 8,
 };
 
 struct __attribute__((aligned(16))) gmc_launch {
@@ -85,19 +85,34 @@ GMC_INLINE struct gmc_bound gmc_bound_within(uint64_t start, uint64_t size, int3
     return size >= length && (int64_t)start >= first ? gmc_bound_shared(start, size, first, length) : empty;
 }
 
-/* The bounds after the gmc_launch come in three runs:
+/* The offset in the parameters of a place where a tensor map can be; negative if that is before them. A map is aligned
+ * in the constant bank, where the parameters start at `param_base`. */
+GMC_INLINE int32_t gmc_tensor_slot(unsigned slot, uint32_t param_base)
+{
+    return (int32_t)(slot * 64 - param_base % 64);
+}
+
+GMC_INLINE unsigned gmc_tensor_bounds(unsigned slots)
+{
+    return (slots + 3) / 4;
+}
+
+/* The bounds after the gmc_launch come in these runs:
  *   pointer_count  {start, size} of the live block that each pointer rule leads to, or zeros;
  *   spare_ranges   {start, size} of other live blocks that any aligned parameter word points into, or zeros;
+ *   gmc_tensor_bounds(tensor_slots), which hold a uint32_t for each gmc_tensor_slot(): if a tensor map is there and all
+ *                  that it describes lies in one live block, gmc_tensor_box_limit() for it, and else 0;
  *   bound_count    gmc_bound_within() or gmc_bound_shared() for each bound rule. */
 struct gmc_kernel_plan {
     uint32_t function;      /* index among the cubin's functions */
     uint32_t launch_offset; /* of the added parameter; 0 with launch_size 0 if the kernel was left as it was */
     uint32_t launch_size;
+    uint32_t param_base;
     uint32_t shared_start;  /* first valid offset in shared memory */
     uint32_t shared_static; /* bytes from there to where dynamic shared memory starts */
     uint32_t registers;     /* the original's register count */
     uint32_t stack_size;    /* the original's need for stack; UINT32_MAX if it depends on the run (recursion) */
     uint32_t unchecked;     /* accesses that run unchecked, in the kernel or in functions that it may call */
     uint16_t pointer_count, spare_ranges, bound_count;
-    uint16_t unused;
+    uint16_t tensor_slots;
 };

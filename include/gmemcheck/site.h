@@ -13,6 +13,7 @@ enum gmc_shape {
     GMC_SHAPE_TENSOR,    /* the address is a tensor map's; operand 0 is the shared address, `detail` the rank */
     /* These are events, not accesses. */
     GMC_SHAPE_GROW_STACK, /* by -offset bytes */
+    GMC_SHAPE_MAP_EDITED, /* the tensor map at the address is about to be used anew */
     GMC_SHAPE_TRAP,
     GMC_SHAPE_ASSERT,
     GMC_SHAPE_ALLOCATED, /* malloc has returned; its argument is at the top of the stack */

@@ -4,7 +4,7 @@ struct check check_of(const struct function *f, const struct site *site)
 {
     const struct sass_access *access = &site->access;
     const struct sass_insn *insn = &f->graph.insns[site->index];
-    unsigned alignment = access->shape == GMC_SHAPE_ZERO_FILL || site->method >= METHOD_TENSOR ? 1 : access->size;
+    unsigned alignment = access->shape == GMC_SHAPE_ZERO_FILL || access->shape >= GMC_SHAPE_TENSOR ? 1 : access->size;
     return (struct check){
         .site = site,
         .method = site->method,
@@ -27,9 +27,10 @@ static bool same_span(struct sass_span a, struct sass_span b)
 static bool same_address(const struct check *a, const struct check *b)
 {
     const struct site *x = a->site, *y = b->site;
-    return x->method == y->method && x->method <= METHOD_LOOKUP && a->version == b->version &&
-           x->pointer == y->pointer && x->access.space == y->access.space && x->access.bank == y->access.bank &&
-           same_span(x->access.base, y->access.base) && same_span(x->access.uniform, y->access.uniform);
+    return x->method == y->method && x->access.shape < GMC_SHAPE_TENSOR && a->version == b->version &&
+           x->pointer == y->pointer && x->memo == y->memo && x->access.space == y->access.space &&
+           x->access.bank == y->access.bank && same_span(x->access.base, y->access.base) &&
+           same_span(x->access.uniform, y->access.uniform);
 }
 
 bool check_merge(struct check *into, const struct check *other)
@@ -63,7 +64,7 @@ unsigned check_inputs(const struct check *check, bool guards, struct sass_span i
     unsigned count = 0;
     inputs[count++] = access->base;
     inputs[count++] = access->uniform;
-    if (check->site->method == METHOD_TENSOR)
+    if (access->shape == GMC_SHAPE_TENSOR)
         inputs[count++] = (struct sass_span){SASS_UR(access->operand), 1};
     else if (check->site->method == METHOD_LOCAL || check->site->method == METHOD_STACK ||
              access->space == GMC_SPACE_GENERIC)

@@ -9,6 +9,7 @@ struct check {
     int32_t first, end;         /* the bytes that they touch, from the base */
     uint8_t alignment, residue; /* the base must leave this residue */
     uint8_t guard, condition;   /* predicates without which none of them runs */
+    bool remembers;             /* it is a lookup that updates its site's memo */
     uint32_t version;           /* where the address registers got their values */
     uint32_t earliest;          /* the first instruction that the check may stand before */
     uint32_t deadline;          /* and the last */

@@ -1,26 +1,19 @@
-/* The checks that run inline. */
+/* The checks that run inline, and what runs out of line when they miss. */
 #pragma once
 
-#include "instrument/check.h"
-#include "instrument/scratch.h"
+#include "instrument/direct.h"
 
-/* Each check may read two predicates, and one must be left to work in. */
-enum { FAST_MAX_CHECKS = 16, FAST_MAX_GUARDS = SASS_PREDICATES - 1 };
+struct fast_tail;
 
-/* What is left of a check for the cold part of the function. */
-struct fast_tail {
-    struct check check; /* the one that is tried again in other places, if `retries` */
-    bool retries;
-    struct scratch scratch;
-    uint8_t work, address; /* its scratch registers */
-    sass_label missed, passed, failed;
+struct fast_checks {
+    struct function *f;
+    struct sass_assembler *as;
+    ARRAY(struct fast_tail *) tails;
 };
 
-/* Emits direct checks, or one other, and a branch that the whole warp takes to `failed` if any thread misses. Returns
- * whether `tail` has to be emitted too. */
-bool fast_emit(struct function *f, struct sass_assembler *as, const struct moment *now, const struct check *checks,
-               unsigned count, sass_label failed, struct fast_tail *tail);
-void fast_emit_tail(const struct function *f, struct sass_assembler *as, const struct fast_tail *tail);
+/* Emits direct checks, or one other. The whole warp goes to `failed` if any thread cannot pass. */
+void fast_emit(struct fast_checks *fast, const struct moment *now, const struct check *checks, unsigned count,
+               sass_label failed);
 
-/* A check by launch bounds needs room for them in the launch. Where there is none, this gives it another method. */
-void fast_reserve(struct function *f, struct check *check);
+/* Emits what is out of line, and releases it. */
+void fast_finish(struct fast_checks *fast);

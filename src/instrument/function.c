@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "instrument/layout.h"
+#include "instrument/memo.h"
 #include "instrument/sink.h"
 #include "instrument/sites.h"
 #include "sass/liveness.h"
@@ -19,10 +20,19 @@ void function_count_unchecked(struct function *f, uint32_t index, const char *re
     ARRAY_PUSH(f->unchecked, {f->number, index * SASS_WORD_BYTES, 1, reason});
 }
 
+uint32_t function_tensor_limits(const struct function *f)
+{
+    return f->launch + sizeof(struct gmc_launch) + (f->pointers.count + f->spare_ranges) * sizeof(struct gmc_bound);
+}
+
+static uint32_t bound_offset(const struct function *f, size_t index)
+{
+    return function_tensor_limits(f) + (gmc_tensor_bounds(f->tensor_slots) + index) * sizeof(struct gmc_bound);
+}
+
 uint32_t function_launch_size(const struct function *f)
 {
-    return sizeof(struct gmc_launch) +
-           (f->pointers.count + f->spare_ranges + f->bounds.count) * sizeof(struct gmc_bound);
+    return bound_offset(f, f->bounds.count) - f->launch;
 }
 
 uint32_t function_bank_size(const struct function *f, unsigned bank)
@@ -56,8 +66,7 @@ uint32_t function_bound(struct function *f, struct gmc_bound_rule rule)
             return 0;
         ARRAY_PUSH(f->bounds, rule);
     }
-    return f->launch + sizeof(struct gmc_launch) +
-           (f->pointers.count + f->spare_ranges + index) * sizeof(struct gmc_bound);
+    return bound_offset(f, index);
 }
 
 static const char *build_graph(struct function *f)
@@ -110,7 +119,8 @@ static void reserve_spare_ranges(struct function *f)
 {
     bool wanted = f->calls_out;
     ARRAY_EACH (site, f->sites)
-        wanted |= site->method >= METHOD_LOOKUP && site->access.shape < GMC_SHAPE_GROW_STACK;
+        wanted |=
+            (site->method >= METHOD_LOOKUP || site->method == METHOD_MEMO) && site->access.shape < GMC_SHAPE_GROW_STACK;
     while (wanted && f->spare_ranges < SPARE_RANGES && f->spare_ranges < f->source->param_size / 8 && has_room(f))
         f->spare_ranges++;
 }
@@ -141,6 +151,7 @@ void function_rewrite(struct function *f, const char *refusal, struct cubin_edit
         f->registers = GMC_SITE_SAVED_REGISTERS + SASS_HIDDEN_REGISTERS;
         if (f->registers < f->source->registers)
             f->registers = f->source->registers;
+        memos_assign(f);
         reserve_spare_ranges(f);
         sass_track_all_results(&f->graph);
         sink_accesses(f);
@@ -150,6 +161,7 @@ void function_rewrite(struct function *f, const char *refusal, struct cubin_edit
     }
     sass_graph_deinit(&f->graph);
     free(TAKE(f->original));
+    free(TAKE(f->memos.items));
     free(TAKE(f->sites.items));
     free(TAKE(f->first_site));
     free(TAKE(f->live_out));

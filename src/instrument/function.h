@@ -9,12 +9,15 @@
 /* How an access is checked before it comes to the slow path. */
 enum method {
     METHOD_ARGUMENT, /* against the bounds of the allocation that its pointer was traced to */
+    METHOD_MEMO,     /* against bounds that the warp remembers, and on a miss as a lookup */
     METHOD_SHARED,
     METHOD_LOCAL,
     METHOD_CONSTANT,
+    METHOD_TENSOR_ARGUMENT, /* against what the launch says about the tensor maps among its arguments */
     /* Each of these has a branch of its own. */
     METHOD_LOOKUP, /* against the cache of valid ranges; a generic address also against the two windows */
-    METHOD_TENSOR,
+    METHOD_TENSOR, /* against the cache of tensor maps that were found valid */
+
     METHOD_STACK,
     METHOD_SLOW, /* not at all: the slow path sees it every time */
 };
@@ -30,6 +33,17 @@ struct site {
     uint8_t half_address; /* the register with the true address of an emulated 16-bit atomic, or SASS_RZ */
     uint8_t verdict;      /* the predicate that the slow path answers in */
     bool borrows_verdict; /* it is live, and must be put back */
+    uint8_t memo;
+    uint8_t guess;        /* the pointer rule that its address may have come from, or GMC_SITE_NO_POINTER */
+    uint32_t roots;       /* equal for addresses with the same roots; 0 if they are not known */
+    uint32_t latest_load; /* the last instruction up to here that loads one of them, or UINT32_MAX */
+};
+
+/* See memo.h. It passes a base register from which the bytes from `first` to `end` are valid. */
+struct memo {
+    uint16_t low, high; /* uniform register pairs */
+    int32_t first, end;
+    uint8_t guess;
 };
 
 struct function {
@@ -54,13 +68,15 @@ struct function {
 
     uint32_t launch;      /* the offset of the gmc_launch in bank 0 */
     uint32_t launch_room; /* bytes that the added parameter may take */
-    uint32_t spare_ranges;
+    uint32_t spare_ranges, tensor_slots;
+    ARRAY(struct memo) memos;
     ARRAY(struct gmc_pointer_rule) pointers;
     ARRAY(struct gmc_bound_rule) bounds;
 
     uint64_t accesses, out_of_scope;
     ARRAY(struct unchecked_accesses) unchecked;
-    bool calls_out; /* it calls other sections */
+    bool calls_out;            /* it calls other sections */
+    bool returns_from_outside; /* it calls them, or the driver, and goes on */
     bool grows_stack;
 };
 
@@ -83,5 +99,8 @@ unsigned function_pointer(struct function *f, const struct gmc_pointer_rule *rul
 
 /* The bytes of a constant bank that the program may read. */
 uint32_t function_bank_size(const struct function *f, unsigned bank);
+
+/* The offset in bank 0 of the limits for the tensor slots. */
+uint32_t function_tensor_limits(const struct function *f);
 
 uint32_t function_launch_size(const struct function *f);

@@ -129,6 +129,8 @@ static struct instrumented_kernel finish_kernel(struct function *f, uint32_t unc
         plan.launch_size = function_launch_size(f);
         plan.pointer_count = f->pointers.count;
         plan.spare_ranges = f->spare_ranges;
+        plan.param_base = f->arch->param_base;
+        plan.tensor_slots = f->tensor_slots;
         plan.bound_count = f->bounds.count;
         edit->added_param = (struct cubin_param){plan.launch_offset, plan.launch_size};
         edit->extra_stack = GMC_STACK_RESERVE;

@@ -1,6 +1,8 @@
 #include "instrument/layout.h"
 
+#include "instrument/fast.h"
 #include "instrument/loops.h"
+#include "instrument/memo.h"
 #include "instrument/plan.h"
 #include "instrument/slow.h"
 
@@ -29,11 +31,11 @@ struct layout {
     struct cubin_edit *edit;
     struct sass_assembler as;
     struct slow_calls calls;
+    struct fast_checks fast;
     struct block_plan plan;
     struct version main;
     ARRAY(struct stretch) stretches;
     ARRAY(struct entry) entries; /* into the careful copies */
-    ARRAY(struct fast_tail) tails;
 };
 
 static struct version new_version(struct layout *layout, uint32_t first_block, uint32_t last_block, const bool *skipped)
@@ -74,15 +76,13 @@ static uint32_t copy_insn(struct layout *layout, const struct version *version, 
 static void emit_checks(struct layout *layout, const struct check *checks, unsigned count, sass_label failed)
 {
     struct moment now = plan_moment(&layout->plan);
-    struct fast_tail tail;
-    if (fast_emit(layout->f, &layout->as, &now, checks, count, failed, &tail))
-        ARRAY_PUSH(layout->tails, tail);
+    fast_emit(&layout->fast, &now, checks, count, failed);
 }
 
 /* Emits the checks that stand before an instruction, and extends the open stretch over what they cover. */
 static void emit_checks_at(struct layout *layout, uint32_t index, struct stretch *open)
 {
-    struct check checks[FAST_MAX_CHECKS];
+    struct check checks[DIRECT_MAX_CHECKS];
     sass_label careful = 0;
     for (unsigned count, round = 0; (count = plan_take(&layout->plan, layout->f, checks)); round++) {
         if (open->end <= index) {
@@ -141,7 +141,7 @@ static struct version emit_loop(struct layout *layout, const struct loop *loop, 
     for (uint32_t b = loop->first_block + 1; b <= loop->last_block; b++)
         sass_alias(&layout->as, label_of(layout, &layout->main, b), label_of(layout, &quick, b));
     plan_enter_with(&layout->plan, layout->f, loop->first_block, &loop->checks);
-    struct check checks[FAST_MAX_CHECKS];
+    struct check checks[DIRECT_MAX_CHECKS];
     for (unsigned count; (count = plan_take(&layout->plan, layout->f, checks));)
         emit_checks(layout, checks, count, checked.first_label);
     emit_version(layout, &quick);
@@ -171,15 +171,15 @@ static void emit_careful(struct layout *layout, const struct stretch *stretch)
 
 /* Return addresses, jump tables and function pointers hold original offsets, with nothing that says where. So the
  * section starts with a jump at each offset that one of them can name. */
-static void emit_anchors(struct layout *layout)
+static void emit_anchors(struct layout *layout, sass_label start)
 {
     const struct sass_graph *graph = &layout->f->graph;
     for (uint32_t b = 0; b < graph->code_blocks; b++) {
         const struct sass_block *block = &graph->blocks.items[b];
-        if (!block->anchor)
+        if (!block->anchor || (!b && layout->f->memos.count))
             continue;
         if (!sass_here(&layout->as) && block->begin)
-            emit_jump_at(&layout->as, 0, layout->main.first_label);
+            emit_jump_at(&layout->as, 0, start);
         emit_jump_at(&layout->as, block->begin * SASS_WORD_BYTES, label_of(layout, &layout->main, b));
     }
 }
@@ -188,7 +188,10 @@ static void emit_all(struct layout *layout, const loop_list *loops, const bool *
 {
     const struct sass_graph *graph = &layout->f->graph;
     ARRAY(struct version) spare = {0};
-    emit_anchors(layout);
+    sass_label start = sass_new_label(&layout->as);
+    emit_anchors(layout, start);
+    sass_bind(&layout->as, start, true);
+    memos_emit_start(layout->f, &layout->as);
     for (uint32_t b = 0; b < graph->code_blocks; b++) {
         if (spare.count < loops->count && loops->items[spare.count].first_block == b)
             b = ARRAY_PUSH(spare, emit_loop(layout, &loops->items[spare.count], hoisted))->last_block;
@@ -201,8 +204,7 @@ static void emit_all(struct layout *layout, const loop_list *loops, const bool *
             emit_rejoin(layout, label_of(layout, &layout->main, version->last_block + 1));
     }
     free(spare.items);
-    ARRAY_EACH (tail, layout->tails)
-        fast_emit_tail(layout->f, &layout->as, tail);
+    fast_finish(&layout->fast);
     ARRAY_EACH (stretch, layout->stretches)
         emit_careful(layout, stretch);
     if (layout->calls.used)
@@ -213,6 +215,7 @@ void layout_function(struct function *f, struct cubin_edit *edit)
 {
     struct layout layout = {.f = f, .edit = edit};
     sass_assembler_init(&layout.as);
+    layout.fast = (struct fast_checks){.f = f, .as = &layout.as};
     layout.calls = (struct slow_calls){
         .f = f, .as = &layout.as, .thunk = sass_new_label(&layout.as), .section_start = sass_new_label(&layout.as)};
     sass_bind_at(&layout.as, layout.calls.section_start, 0);
@@ -235,5 +238,4 @@ void layout_function(struct function *f, struct cubin_edit *edit)
     sass_assembler_deinit(&layout.as);
     free(layout.stretches.items);
     free(layout.entries.items);
-    free(layout.tails.items);
 }

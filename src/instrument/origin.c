@@ -1,5 +1,7 @@
 #include "instrument/origin.h"
 
+#include "instrument/roots.h"
+
 #include <string.h>
 
 enum {
@@ -12,6 +14,7 @@ enum {
 /* A state has a cell for each uniform register, each register of the function and each word of its frame. */
 struct origins {
     const struct function *f;
+    struct root_table *roots;
     unsigned registers, cells;
     struct origin *at_entry;       /* a state for each block */
     struct sass_regset **clobbers; /* for each block that is called, once it is needed */
@@ -21,75 +24,7 @@ struct origins {
     uint8_t guards[MAX_CELLS];
 };
 
-static const struct origin NUMBER = {.kind = ORIGIN_NUMBER}, UNKNOWN = {.kind = ORIGIN_UNKNOWN};
-static const struct origin DIFFERENCE = {.kind = ORIGIN_DIFFERENCE}, STACK = {.kind = ORIGIN_STACK};
-
-static bool same(struct origin a, struct origin b)
-{
-    return !memcmp(&a, &b, sizeof a);
-}
-
-static bool is_number(struct origin origin)
-{
-    return origin.kind <= ORIGIN_IMMEDIATE;
-}
-
-static bool lists(struct origin origin, uint16_t value)
-{
-    for (unsigned i = 0; i < origin.count; i++)
-        if (origin.values[i] == value)
-            return true;
-    return false;
-}
-
-static struct origin unite(struct origin a, struct origin b)
-{
-    for (unsigned i = 0; i < b.count; i++) {
-        if (lists(a, b.values[i]))
-            continue;
-        if (a.count == COUNT_OF(a.values))
-            return UNKNOWN;
-        unsigned at = a.count++;
-        for (; at && a.values[at - 1] > b.values[i]; at--)
-            a.values[at] = a.values[at - 1];
-        a.values[at] = b.values[i];
-    }
-    return a;
-}
-
-/* One value or the other. */
-static struct origin either(struct origin a, struct origin b)
-{
-    if (same(a, b) || b.kind == ORIGIN_UNSET)
-        return a;
-    if (a.kind == ORIGIN_UNSET)
-        return b;
-    if (is_number(a) || is_number(b))
-        return is_number(a) && is_number(b) ? NUMBER : is_number(a) ? b : a;
-    if (a.kind != ORIGIN_PARAMS || b.kind != ORIGIN_PARAMS)
-        return UNKNOWN;
-    /* A loop that adds a stride lists more than it began with; two different pointers do not list each other. */
-    struct origin both = unite(a, b);
-    return same(both, a) || same(both, b) ? both : UNKNOWN;
-}
-
-static struct origin sum(struct origin a, struct origin b)
-{
-    if (is_number(a) || is_number(b))
-        return is_number(a) && is_number(b) ? NUMBER : is_number(a) ? b : a;
-    if (a.kind == ORIGIN_PARAMS && b.kind == ORIGIN_PARAMS)
-        return unite(a, b);
-    /* These are pointers for certain, so whatever is added to them is not. */
-    if (a.kind >= ORIGIN_VARIABLE || b.kind >= ORIGIN_VARIABLE)
-        return a.kind == ORIGIN_DIFFERENCE || b.kind == ORIGIN_DIFFERENCE ? UNKNOWN : a.kind > b.kind ? a : b;
-    return UNKNOWN;
-}
-
-/* What is left of a value that is scaled, and so can only be an index. */
-static struct origin as_index(struct origin a, struct origin b)
-{
-    return a.kind == ORIGIN_DIFFERENCE || b.kind == ORIGIN_DIFFERENCE ? DIFFERENCE : NUMBER;
-}
+static const struct origin STACK = {.kind = ORIGIN_STACK};
 
 static int cell_of(const struct origins *origins, unsigned reg)
 {
@@ -126,9 +61,9 @@ static void put(struct origins *origins, const struct sass_insn *writer, int cel
     if (!guarded)
         origins->now[cell] = value;
     else if (origins->guards[cell] == (guard_of(writer) ^ SASS_NOT))
-        origins->now[cell] = either(origins->when_guarded[cell], value);
+        origins->now[cell] = origin_either(origins->roots, origins->when_guarded[cell], value);
     else
-        origins->now[cell] = either(origins->now[cell], value);
+        origins->now[cell] = origin_either(origins->roots, origins->now[cell], value);
     origins->guards[cell] = guarded ? guard_of(writer) : UNCONDITIONAL;
     origins->when_guarded[cell] = value;
 }
@@ -138,18 +73,34 @@ struct origin origins_of(const struct origins *origins, const struct sass_insn *
     return reg == SASS_SP ? STACK : get(origins, reader, cell_of(origins, reg));
 }
 
-static struct origin of_constant(const struct function *f, unsigned bank, uint32_t offset)
+struct origin origins_of_address(const struct origins *origins, const struct sass_insn *reader,
+                                 const struct sass_access *access)
 {
+    struct origin base = access->base.count == 2 ? origins_of(origins, reader, access->base.first + 1) : NUMBER;
+    return access->uniform.count == 2
+               ? origin_sum(origins->roots, base, origins_of(origins, reader, access->uniform.first + 1))
+               : base;
+}
+
+const struct root_set *origins_roots(const struct origins *origins, struct origin origin)
+{
+    return &origins->roots->sets.items[origin.value];
+}
+
+static struct origin of_constant(const struct origins *origins, unsigned bank, uint32_t offset)
+{
+    const struct function *f = origins->f;
     if (bank == ADDRESS_BANK)
-        return (struct origin){offset % 8 ? ORIGIN_VARIABLE : ORIGIN_SLOT, 1, {offset / 8 * 8}};
+        return (struct origin){.kind = offset % 8 ? ORIGIN_VARIABLE : ORIGIN_SLOT, .value = offset / 8 * 8};
+    if (offset % 8 != 4)
+        return NUMBER;
     if (bank)
-        return UNKNOWN;
-    if (offset == f->arch->local_window + 4U)
-        return (struct origin){.kind = ORIGIN_LOCAL_WINDOW};
+        return origin_of_root(origins->roots, root_of_load(offset));
+    if (offset == f->arch->local_window + 4U || offset == f->arch->params_address + 4U)
+        return (struct origin){.kind =
+                                   offset == f->arch->local_window + 4U ? ORIGIN_LOCAL_WINDOW : ORIGIN_PARAM_WINDOW};
     uint32_t at = offset - f->arch->param_base;
-    if (at >= f->source->param_size)
-        return offset == f->arch->params_address + 4U ? UNKNOWN : NUMBER;
-    return at % 8 == 4 ? (struct origin){ORIGIN_PARAMS, 1, {at - 4}} : NUMBER;
+    return at < f->source->param_size ? origin_of_root(origins->roots, at - 4) : NUMBER;
 }
 
 static struct origin source(const struct origins *origins, const struct sass_insn *insn, enum sass_source which,
@@ -158,7 +109,7 @@ static struct origin source(const struct origins *origins, const struct sass_ins
     struct sass_operand operand = sass_source(insn, which);
     if (operand.kind == SASS_OPERAND_REGISTER)
         return origins_of(origins, insn, operand.value + word);
-    return operand.kind == SASS_OPERAND_CONSTANT ? of_constant(origins->f, operand.bank, operand.value + 4 * word)
+    return operand.kind == SASS_OPERAND_CONSTANT ? of_constant(origins, operand.bank, operand.value + 4 * word)
                                                  : NUMBER;
 }
 
@@ -170,14 +121,17 @@ static struct origin signed_sum(const struct origins *origins, const struct sass
     for (enum sass_source which = SASS_A; which <= SASS_C; which++) {
         struct origin *side = sass_source(insn, which).negated ? &taken : &added;
         if (mask >> which & 1)
-            *side = sum(*side, source(origins, insn, which, word));
+            *side = origin_sum(origins->roots, *side, source(origins, insn, which, word));
     }
-    if (is_number(taken) || added.kind >= ORIGIN_VARIABLE)
+    if (origin_is_number(taken) || added.kind >= ORIGIN_VARIABLE)
         return added;
-    if (is_number(added))
-        return as_index(taken, taken);
-    /* The difference of loaded values is so often a length that it is taken for one. */
-    return added.kind == ORIGIN_PARAMS && (word || sass_get(insn->word, SASS_WITH_CARRY)) ? DIFFERENCE : added;
+    bool high_word = word || sass_get(insn->word, SASS_WITH_CARRY);
+    if (origin_is_number(added) || !high_word)
+        return origin_is_number(added) ? origin_as_index(taken, taken) : added;
+    /* Take away all but one root, and that one may still be the pointer. */
+    if (added.kind == ORIGIN_ROOTS && origins_roots(origins, added)->count > 1)
+        return origin_sum(origins->roots, added, DIFFERENCE);
+    return added.kind == ORIGIN_ROOTS && origins_roots(origins, added)->roots[0] < ROOT_LOADED ? DIFFERENCE : added;
 }
 
 static struct origin multiply_add(const struct origins *origins, const struct sass_insn *insn, unsigned word)
@@ -186,8 +140,8 @@ static struct origin multiply_add(const struct origins *origins, const struct sa
     struct sass_operand factor = sass_source(insn, SASS_B);
     if (!word && factor.kind == SASS_OPERAND_IMMEDIATE && factor.value == 1)
         return signed_sum(origins, insn, A_AND_C, 0);
-    struct origin product = as_index(source(origins, insn, SASS_A, 0), source(origins, insn, SASS_B, 0));
-    return sum(product, signed_sum(origins, insn, 1 << SASS_C, word));
+    struct origin product = origin_as_index(source(origins, insn, SASS_A, 0), source(origins, insn, SASS_B, 0));
+    return origin_sum(origins->roots, product, signed_sum(origins, insn, 1 << SASS_C, word));
 }
 
 static struct origin scaled_sources(const struct origins *origins, const struct sass_insn *insn)
@@ -195,7 +149,7 @@ static struct origin scaled_sources(const struct origins *origins, const struct 
     struct origin result = NUMBER;
     SASS_EACH_READ (span, insn)
         if (span->first < SASS_FIRST_PREDICATE)
-            result = as_index(result, origins_of(origins, insn, span->first));
+            result = origin_as_index(result, origins_of(origins, insn, span->first));
     return result;
 }
 
@@ -207,7 +161,7 @@ static struct origin result_of(const struct origins *origins, const struct sass_
     case SASS_MOV:
     case SASS_UMOV:
         if (sass_get(insn->word, SASS_FORM) == SASS_B_IMMEDIATE && sass_get(insn->word, SASS_IMMEDIATE) <= UINT16_MAX)
-            return (struct origin){ORIGIN_IMMEDIATE, 1, {sass_get(insn->word, SASS_IMMEDIATE)}};
+            return (struct origin){.kind = ORIGIN_IMMEDIATE, .value = sass_get(insn->word, SASS_IMMEDIATE)};
         return source(origins, insn, SASS_B, 0);
     case SASS_R2UR:
     case SASS_SHFL:
@@ -215,7 +169,7 @@ static struct origin result_of(const struct origins *origins, const struct sass_
     case SASS_SEL:
     case SASS_USEL:
     case SASS_FSEL:
-        return either(source(origins, insn, SASS_A, 0), source(origins, insn, SASS_B, 0));
+        return origin_either(origins->roots, source(origins, insn, SASS_A, 0), source(origins, insn, SASS_B, 0));
     case SASS_IADD3:
     case SASS_UIADD3:
     case SASS_UIADD3_64:
@@ -223,11 +177,12 @@ static struct origin result_of(const struct origins *origins, const struct sass_
     case SASS_VIADD:
     case SASS_LOP3:
     case SASS_ULOP3:
-        return sum(source(origins, insn, SASS_A, 0), source(origins, insn, SASS_B, 0));
+        return origin_sum(origins->roots, source(origins, insn, SASS_A, 0), source(origins, insn, SASS_B, 0));
     case SASS_LEA:
     case SASS_ULEA:
-        return sum(as_index(source(origins, insn, SASS_A, 0), source(origins, insn, SASS_C, 0)),
-                   source(origins, insn, SASS_B, 0));
+        return origin_sum(origins->roots,
+                          origin_as_index(source(origins, insn, SASS_A, 0), source(origins, insn, SASS_C, 0)),
+                          source(origins, insn, SASS_B, 0));
     case SASS_IMAD:
     case SASS_UIMAD:
     case SASS_IMAD_WIDE:
@@ -250,16 +205,17 @@ static struct origin loaded(const struct origins *origins, const struct sass_ins
                             const struct sass_accesses *all, unsigned word)
 {
     const struct sass_access *access = all->items;
-    if (access->space == GMC_SPACE_LOCAL)
-        return get(origins, insn, spill_cell(origins, access, word));
-    if (access->space != GMC_SPACE_CONSTANT)
-        return UNKNOWN;
-    struct origin index = {.kind = ORIGIN_IMMEDIATE};
-    if (all->count)
+    int cell = access->space == GMC_SPACE_LOCAL ? spill_cell(origins, access, word) : -1;
+    if (cell >= 0)
+        return get(origins, insn, cell);
+    struct origin index = {.kind = access->space == GMC_SPACE_CONSTANT ? ORIGIN_IMMEDIATE : ORIGIN_NUMBER};
+    if (all->count && access->space == GMC_SPACE_CONSTANT)
         index = origins_of(origins, insn, access->base.count ? access->base.first : access->uniform.first);
-    if (index.kind != ORIGIN_IMMEDIATE)
-        return UNKNOWN;
-    return of_constant(origins->f, access->bank, (uint16_t)(access->offset + index.values[0] + 4 * word));
+    if (index.kind == ORIGIN_IMMEDIATE)
+        return of_constant(origins, access->bank, (uint16_t)(access->offset + index.value + 4 * word));
+    /* Pointers are loaded whole, except from constant banks and spills. */
+    bool halves = all->result.count == 1 && (access->space == GMC_SPACE_CONSTANT || access->space == GMC_SPACE_LOCAL);
+    return word % 2 || halves ? origin_of_root(origins->roots, root_of_load(insn - origins->f->graph.insns)) : NUMBER;
 }
 
 void origins_step(struct origins *origins, const struct sass_insn *insn)
@@ -298,10 +254,10 @@ static bool flow_into(struct origins *origins, uint32_t block)
     bool changed = false;
     struct origin *state = origins->at_entry + (size_t)block * origins->cells;
     for (unsigned cell = 0; cell < origins->cells; cell++) {
-        if (same(state[cell], origins->now[cell]))
+        if (origin_same(state[cell], origins->now[cell]))
             continue;
-        struct origin merged = either(state[cell], origins->now[cell]);
-        changed |= !same(merged, state[cell]);
+        struct origin merged = origin_either(origins->roots, state[cell], origins->now[cell]);
+        changed |= !origin_same(merged, state[cell]);
         state[cell] = merged;
     }
     return changed;
@@ -364,6 +320,7 @@ struct origins *origins_create(const struct function *f)
     unsigned slots = f->source->frame_size / 4 < MAX_SPILL_SLOTS ? f->source->frame_size / 4 : MAX_SPILL_SLOTS;
     struct origins *origins = xcalloc(1, sizeof *origins);
     origins->f = f;
+    origins->roots = xcalloc(1, sizeof *origins->roots);
     origins->registers =
         f->resizes || !f->source->registers || f->source->registers > SASS_RZ ? SASS_RZ : f->source->registers;
     origins->cells = SASS_URZ + 1 + origins->registers + slots;
@@ -387,6 +344,8 @@ void origins_destroy(struct origins *origins)
     for (size_t b = 0; b < origins->f->graph.blocks.count; b++)
         free(origins->clobbers[b]);
     free(origins->clobbers);
+    free(origins->roots->sets.items);
+    free(origins->roots);
     free(origins->at_entry);
     free(origins);
 }

@@ -15,6 +15,8 @@ static void compute_liveness(struct block_plan *plan, struct function *f, uint32
         plan->live.capacity = block->end - block->begin;
         plan->live.items = xreallocarray(plan->live.items, plan->live.capacity, sizeof *plan->live.items);
     }
+    plan->insns = f->graph.insns;
+    plan->end = block->end;
     struct sass_regset live = f->live_out[b];
     for (uint32_t i = block->end; i-- > block->begin;) {
         sass_live_step(&f->graph.insns[i], &live);
@@ -54,7 +56,7 @@ static void add_check(struct block_plan *plan, const struct function *f, const s
 static void reserve_bounds(struct block_plan *plan, struct function *f)
 {
     ARRAY_EACH (check, plan->checks)
-        fast_reserve(f, check);
+        direct_reserve(f, check);
 }
 
 void plan_enter(struct block_plan *plan, struct function *f, uint32_t b, const bool *skipped)
@@ -97,7 +99,8 @@ void plan_deinit(struct block_plan *plan)
 
 struct moment plan_moment(const struct block_plan *plan)
 {
-    return (struct moment){&plan->live.items[plan->at - plan->begin], &plan->pending};
+    return (struct moment){&plan->live.items[plan->at - plan->begin], &plan->pending, plan->insns + plan->at,
+                           plan->end - plan->at};
 }
 
 /* Whether a check can stand here without waiting for more than `allowed`. */
@@ -122,7 +125,7 @@ static unsigned guard_bits(const struct check *check)
 
 /* A check stands before its first access at the latest. It goes earlier to share a branch, or to run while the warp
  * would be waiting for global memory anyway. */
-unsigned plan_take(struct block_plan *plan, const struct function *f, struct check taken[FAST_MAX_CHECKS])
+unsigned plan_take(struct block_plan *plan, const struct function *f, struct check taken[DIRECT_MAX_CHECKS])
 {
     if (plan->next == plan->checks.count)
         return 0;
@@ -132,10 +135,11 @@ unsigned plan_take(struct block_plan *plan, const struct function *f, struct che
     if (!due && !(wait & plan->pending.slow))
         return 0;
     unsigned count = 0, guards = 0, allowed = due ? wait & ~plan->pending.slow : 0;
-    for (size_t i = plan->next; i < plan->checks.count && i < plan->next + LOOKAHEAD && count < FAST_MAX_CHECKS; i++) {
+    for (size_t i = plan->next; i < plan->checks.count && i < plan->next + LOOKAHEAD && count < DIRECT_MAX_CHECKS;
+         i++) {
         struct check check = checks[i];
         if (!is_ready(plan, &check, allowed) || (count && !check_is_direct(&check)) ||
-            __builtin_popcount(guards | guard_bits(&check)) > FAST_MAX_GUARDS)
+            __builtin_popcount(guards | guard_bits(&check)) > DIRECT_MAX_GUARDS)
             continue;
         memmove(&checks[plan->next + 1], &checks[plan->next], (i - plan->next) * sizeof *checks);
         plan->next++;

@@ -1,14 +1,15 @@
 /* Which checks a block needs, and where they stand. */
 #pragma once
 
-#include "instrument/fast.h"
+#include "instrument/direct.h"
 
 struct block_plan {
     check_list checks;              /* by their first access */
     size_t next;                    /* those before it have been handed out */
     ARRAY(struct sass_regset) live; /* before each instruction */
     struct sass_pending pending;
-    uint32_t begin, at;
+    const struct sass_insn *insns;
+    uint32_t begin, at, end;
 };
 
 /* Starts on a block. Sites that `skipped` marks, if it is not NULL, are checked elsewhere. The plan's memory is reused
@@ -20,7 +21,7 @@ void plan_deinit(struct block_plan *plan);
 struct moment plan_moment(const struct block_plan *plan);
 
 /* Hands out checks that share one branch before the current instruction; 0 when no more belong there. */
-unsigned plan_take(struct block_plan *plan, const struct function *f, struct check taken[FAST_MAX_CHECKS]);
+unsigned plan_take(struct block_plan *plan, const struct function *f, struct check taken[DIRECT_MAX_CHECKS]);
 
 void plan_advance(struct block_plan *plan, const struct function *f);
 

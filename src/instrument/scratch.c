@@ -97,6 +97,19 @@ unsigned scratch_take(struct scratch *scratch, struct function *f, const struct 
     return best.first;
 }
 
+/* The later a borrowed predicate is needed again, the less is waited for it. */
+static unsigned idle_for(const struct moment *now, unsigned predicate)
+{
+    enum { FAR_ENOUGH = 12 };
+    if (in_flight(now, SASS_P(predicate)))
+        return 0;
+    unsigned count = 0;
+    while (count < now->ahead_count && count < FAR_ENOUGH &&
+           !sass_reads(&now->ahead[count], (struct sass_span){SASS_P(predicate), 1}))
+        count++;
+    return 1 + count;
+}
+
 void scratch_take_predicates(struct scratch *scratch, struct function *f, const struct moment *now, unsigned wanted)
 {
     unsigned victim = SASS_PT;
@@ -105,7 +118,7 @@ void scratch_take_predicates(struct scratch *scratch, struct function *f, const 
             continue;
         if (!must_borrow(f, now, SASS_P(p)) && !in_flight(now, SASS_P(p)))
             scratch->predicates[scratch->predicate_count++] = p;
-        else if (victim == SASS_PT || !in_flight(now, SASS_P(p)))
+        else if (victim == SASS_PT || idle_for(now, p) > idle_for(now, victim))
             victim = p;
     }
     if (scratch->predicate_count)
@@ -143,5 +156,5 @@ void scratch_end(const struct scratch *scratch, struct sass_assembler *as)
     if (scratch->keeper != SASS_RZ)
         emit_compare(as, scratch->predicates[0], SASS_NE, SASS_UNSIGNED, scratch->keeper, sass_imm(0), SASS_FALSE);
     move_borrowed(scratch, as, emit_load_local);
-    sass_settle(as);
+    sass_finish_loads(as);
 }

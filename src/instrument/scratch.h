@@ -11,6 +11,8 @@ enum { SCRATCH_MAX_PREDICATES = 3, SCRATCH_MAX_BORROWED = 3 };
 struct moment {
     const struct sass_regset *live;
     const struct sass_pending *pending;
+    const struct sass_insn *ahead; /* the rest of the block, where that is known */
+    uint32_t ahead_count;
 };
 
 struct scratch {
@@ -36,7 +38,7 @@ void scratch_take_predicates(struct scratch *scratch, struct function *f, const 
 
 void scratch_begin(const struct scratch *scratch, struct sass_assembler *as);
 
-/* Puts back what was borrowed, and waits until original code may follow. */
+/* Puts back what was borrowed, so that original code may follow. */
 void scratch_end(const struct scratch *scratch, struct sass_assembler *as);
 
 static inline bool scratch_borrows(const struct scratch *scratch)

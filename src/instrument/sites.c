@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "gmemcheck/tensor_map.h"
 #include "instrument/origin.h"
 
 enum { USER_BANK = 3 };
@@ -12,7 +13,6 @@ struct finder {
     struct origins *origins;
     const struct cubin_mark *mark, *marks_end;    /* those of the current instruction come first */
     const struct cubin_reloc *reloc, *relocs_end; /* likewise */
-    bool edits_tensor_maps;
 };
 
 static const struct cubin_mark *mark_of(const struct finder *finder, uint32_t index, enum cubin_mark_kind kind)
@@ -41,7 +41,8 @@ static const struct cubin_reloc *address_slot(const struct cubin *cubin, uint32_
 
 static struct site *add_site(struct function *f, uint32_t index, struct sass_access access, enum method method)
 {
-    return ARRAY_PUSH(f->sites, {index, access, method, .pointer = GMC_SITE_NO_POINTER, .half_address = SASS_RZ});
+    return ARRAY_PUSH(f->sites, {index, access, method, .pointer = GMC_SITE_NO_POINTER, .half_address = SASS_RZ,
+                                 .guess = GMC_SITE_NO_POINTER, .latest_load = UINT32_MAX});
 }
 
 static struct site *add_event(struct function *f, uint32_t index, enum gmc_shape shape)
@@ -69,40 +70,63 @@ static bool is_safe(const struct finder *finder, uint32_t index, const struct sa
     return access->base.first == SASS_SP && !access->uniform.count && access->offset >= 0 && in_frame;
 }
 
-static unsigned trace(struct function *f, struct origin origin)
+static unsigned trace_variable(struct function *f, struct origin origin)
 {
-    struct gmc_pointer_rule rule = {0};
-    if (origin.kind == ORIGIN_PARAMS) {
-        rule.offset_count = origin.count;
-        memcpy(rule.offsets, origin.values, sizeof origin.values);
-        return function_pointer(f, &rule);
-    }
-    const struct cubin_reloc *slot = origin.kind == ORIGIN_VARIABLE ? address_slot(f->cubin, origin.values[0]) : NULL;
+    const struct cubin_reloc *slot = address_slot(f->cubin, origin.value);
     if (!slot || slot->variable < 0 || slot->variable > UINT16_MAX ||
         f->cubin->variables.items[slot->variable].kind != CUBIN_VARIABLE_GLOBAL)
         return GMC_SITE_NO_POINTER;
-    rule.variable = slot->variable;
-    return function_pointer(f, &rule);
+    return function_pointer(f, &(struct gmc_pointer_rule){.variable = slot->variable});
+}
+
+/* Only a plain sum of parameters leads to one pointer; anything else is a guess. */
+static void trace_roots(const struct finder *finder, struct origin origin, struct site *site)
+{
+    const struct root_set *set = origins_roots(finder->origins, origin);
+    struct gmc_pointer_rule rule = {0};
+    for (const uint16_t *root = set->roots; root < set->roots + set->count; root++) {
+        uint32_t distance = (site->index - *root) % ROOT_LOADED;
+        if (*root < ROOT_LOADED && rule.offset_count < GMC_POINTER_SOURCES)
+            rule.offsets[rule.offset_count++] = *root;
+        else if (*root >= ROOT_LOADED && distance <= site->index &&
+                 (site->latest_load == UINT32_MAX || site->index - distance > site->latest_load))
+            site->latest_load = site->index - distance;
+    }
+    site->roots = 1 + origin.value;
+    if (rule.offset_count)
+        site->guess = function_pointer(finder->f, &rule);
+    if (rule.offset_count == set->count && !origin.doubtful)
+        site->pointer = site->guess;
+}
+
+static enum method tensor_method(struct function *f, struct origin origin)
+{
+    uint32_t slots =
+        (f->arch->param_base % GMC_TENSOR_MAP_ALIGNMENT + f->source->param_size) / GMC_TENSOR_MAP_ALIGNMENT;
+    if (origin.kind != ORIGIN_PARAM_WINDOW || f->options->no_optimize)
+        return METHOD_TENSOR;
+    if (!f->tensor_slots &&
+        function_launch_size(f) + gmc_tensor_bounds(slots) * sizeof(struct gmc_bound) <= f->launch_room)
+        f->tensor_slots = slots;
+    return f->tensor_slots ? METHOD_TENSOR_ARGUMENT : METHOD_TENSOR;
 }
 
 static void choose_wide_method(const struct finder *finder, struct site *site)
 {
     const struct sass_insn *insn = &finder->f->graph.insns[site->index];
     const struct sass_access *access = &site->access;
-    struct origin origin = {.kind = ORIGIN_UNKNOWN};
-    if (access->base.count == 2 && !access->uniform.count)
-        origin = origins_of(finder->origins, insn, access->base.first + 1);
-    else if (access->uniform.count == 2 && access->base.count < 2)
-        origin = origins_of(finder->origins, insn, access->uniform.first + 1);
-
+    struct origin origin = origins_of_address(finder->origins, insn, access);
     site->likely_space = origin.kind == ORIGIN_SHARED_WINDOW  ? GMC_SPACE_SHARED
                          : origin.kind == ORIGIN_LOCAL_WINDOW ? GMC_SPACE_LOCAL
                                                               : GMC_SPACE_GLOBAL;
     if (access->shape == GMC_SHAPE_TENSOR) {
-        site->method = finder->edits_tensor_maps ? METHOD_SLOW : METHOD_TENSOR;
+        site->method = tensor_method(finder->f, origin);
         return;
     }
-    site->pointer = trace(finder->f, origin);
+    if (origin.kind == ORIGIN_ROOTS)
+        trace_roots(finder, origin, site);
+    else if (origin.kind == ORIGIN_VARIABLE)
+        site->pointer = trace_variable(finder->f, origin);
     site->method =
         site->pointer == GMC_SITE_NO_POINTER || finder->f->options->no_optimize ? METHOD_LOOKUP : METHOD_ARGUMENT;
     if (access->shape == GMC_SHAPE_PLAIN && site->pointer != GMC_SITE_NO_POINTER)
@@ -178,8 +202,7 @@ static const char *callee_of(const struct finder *finder, uint32_t index)
     if (sass_get(insn->word, SASS_FORM) != SASS_B_REGISTER || sass_get(insn->word, SASS_HAS_UNIFORM))
         return NULL;
     struct origin origin = origins_of(finder->origins, insn, sass_get(insn->word, SASS_SRC_A));
-    const struct cubin_reloc *slot =
-        origin.kind == ORIGIN_SLOT ? address_slot(finder->f->cubin, origin.values[0]) : NULL;
+    const struct cubin_reloc *slot = origin.kind == ORIGIN_SLOT ? address_slot(finder->f->cubin, origin.value) : NULL;
     return slot ? slot->symbol : NULL;
 }
 
@@ -196,6 +219,7 @@ static void find_call(const struct finder *finder, uint32_t index)
     };
     struct function *f = finder->f;
     const char *callee = callee_of(finder, index);
+    f->returns_from_outside |= !callee || strcmp(callee, "__assertfail") != 0;
     for (size_t i = 0; callee && i < COUNT_OF(WATCHED); i++) {
         if (strcmp(callee, WATCHED[i].name) != 0)
             continue;
@@ -242,6 +266,9 @@ static void find_at(struct finder *finder, uint32_t index)
         find_accesses(finder, index);
     } else if (insn->opcode == SASS_BPT) {
         add_event(f, index, GMC_SHAPE_TRAP);
+    } else if (insn->opcode == SASS_UTMACCTL && !sass_get(insn->word, SASS_TENSOR_PREFETCH)) {
+        add_event(f, index, GMC_SHAPE_MAP_EDITED)->access.uniform =
+            (struct sass_span){SASS_UR(sass_get(insn->word, SASS_SRC_A) & (SASS_URZ - 1)), 2};
     } else if (insn->opcode == SASS_CALL_ABS) {
         find_call(finder, index);
     } else if (insn->opcode == SASS_IADD3 || insn->opcode == SASS_VIADD) {
@@ -267,11 +294,7 @@ void sites_find(struct function *f)
                             source->marks.items,
                             source->marks.items + source->marks.count,
                             source->relocs.items,
-                            source->relocs.items + source->relocs.count,
-                            !source->is_kernel};
-    for (uint32_t i = 0; i < f->graph.insn_count; i++)
-        finder.edits_tensor_maps |=
-            f->graph.insns[i].opcode == SASS_UTMACCTL && !sass_get(f->graph.insns[i].word, SASS_TENSOR_PREFETCH);
+                            source->relocs.items + source->relocs.count};
     for (uint32_t b = 0; b < f->graph.code_blocks; b++) {
         origins_enter(finder.origins, b);
         for (uint32_t i = f->graph.blocks.items[b].begin; i < f->graph.blocks.items[b].end; i++) {

@@ -265,6 +265,8 @@ uint32_t slow_emit_insn(struct slow_calls *calls, uint32_t index)
     unsigned guard = sass_get(insn->word, SASS_GUARD);
     if (borrows)
         move_verdict(as, first->verdict, true);
+    if (insn->uniform_guard && is_event)
+        guard = SASS_PT;
     if (insn->uniform_guard && guard != SASS_PT) {
         emit_pred_from_uniform(as, first->verdict, guard);
         guard = first->verdict;

@@ -1,5 +1,7 @@
 #include "preload/bounds.h"
 
+#include "gmemcheck/tensor_map.h"
+
 /* Fortran passes the address that element 0 would have, which may lie this far before the array. */
 enum { MAX_BIAS = 1 << 20 };
 
@@ -106,6 +108,20 @@ static void fill_spare_ranges(const struct arguments *arguments, struct gmc_boun
     }
 }
 
+static void fill_tensor_limits(const struct arguments *arguments, const struct gmc_kernel_plan *plan, uint32_t *limits)
+{
+    for (unsigned slot = 0; slot < plan->tensor_slots; slot++) {
+        int32_t offset = gmc_tensor_slot(slot, plan->param_base);
+        struct gmc_tensor_map map = {0};
+        if (offset >= 0 && offset + sizeof map <= arguments->own_size)
+            memcpy(&map, arguments->bytes + offset, sizeof map);
+        const struct block *block = block_holding(map.base);
+        bool fits = is_usable(block) && gmc_tensor_bytes(&map) <= block->start + block->record.size - map.base;
+        limits[slot] =
+            fits ? gmc_tensor_box_limit(&map, arguments->added->shared_start, arguments->added->shared_size) : 0;
+    }
+}
+
 void bounds_fill(struct arguments *arguments, const struct kernel *kernel, const struct span *variables,
                  const struct bounds_observer *observer)
 {
@@ -129,6 +145,9 @@ void bounds_fill(struct arguments *arguments, const struct kernel *kernel, const
             ranges[count++] = targets[i];
     }
     fill_spare_ranges(arguments, ranges, count, launch->range_count);
+
+    fill_tensor_limits(arguments, &info->plan, (uint32_t *)bounds);
+    bounds += gmc_tensor_bounds(info->plan.tensor_slots);
 
     const struct gmc_bound_rule *rules = MODULE_ARRAY(kernel->module, struct gmc_bound_rule, info->bounds);
     for (unsigned i = 0; i < info->plan.bound_count; i++) {

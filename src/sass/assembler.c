@@ -128,27 +128,6 @@ static void append(struct sass_assembler *as, const struct sass_insn *insn)
     as->cycle += sass_get(insn->word, SASS_STALL);
 }
 
-/* An added scoreboard makes others wait longer, and is of no use if the result is read before any new instruction or
- * branch comes. */
-static void drop_needless_barriers(struct sass_assembler *as, const struct sass_insn *reader)
-{
-    for (unsigned i = as->tracked_count; i-- > 0;)
-        if (sass_reads(reader, as->tracked[i].result) && (reader->unit == SASS_UNIT_TENSOR || !reader->inexact)) {
-            sass_set(&as->words.items[as->tracked[i].at], SASS_WRITE_BARRIER, SASS_NO_BARRIER);
-            as->tracked[i] = as->tracked[--as->tracked_count];
-        }
-    if (reader->unit == SASS_UNIT_CONTROL)
-        as->tracked_count = 0;
-}
-
-void sass_copy(struct sass_assembler *as, const struct sass_insn *insn)
-{
-    drop_needless_barriers(as, insn);
-    if (insn->added_barrier && as->tracked_count < SASS_MAX_TRACKED)
-        as->tracked[as->tracked_count++] = (struct sass_tracked){as->words.count, insn->writes[0]};
-    append(as, insn);
-}
-
 static int64_t later(int64_t a, int64_t b)
 {
     return a > b ? a : b;
@@ -190,6 +169,31 @@ static int64_t earliest_issue(const struct sass_assembler *as, const struct sass
         if (wait >> barrier & 1)
             cycle = later(cycle, as->barrier_set[barrier] + BARRIER_LATENCY);
     return cycle;
+}
+
+/* An added scoreboard makes others wait longer, and is of no use if the result is read before any new instruction or
+ * branch comes. */
+static void drop_needless_barriers(struct sass_assembler *as, const struct sass_insn *reader)
+{
+    for (unsigned i = as->tracked_count; i-- > 0;)
+        if (sass_reads(reader, as->tracked[i].result) && (reader->unit == SASS_UNIT_TENSOR || !reader->inexact)) {
+            sass_set(&as->words.items[as->tracked[i].at], SASS_WRITE_BARRIER, SASS_NO_BARRIER);
+            as->tracked[i] = as->tracked[--as->tracked_count];
+        }
+    if (reader->unit == SASS_UNIT_CONTROL)
+        as->tracked_count = 0;
+}
+
+void sass_copy(struct sass_assembler *as, const struct sass_insn *insn)
+{
+    if (as->cycle < as->settled) {
+        bool leaves = insn->unit == SASS_UNIT_CONTROL || insn->inexact || insn->opcode == SASS_P2R;
+        pause_until(as, leaves ? as->settled : earliest_issue(as, insn, 0));
+    }
+    drop_needless_barriers(as, insn);
+    if (insn->added_barrier && as->tracked_count < SASS_MAX_TRACKED)
+        as->tracked[as->tracked_count++] = (struct sass_tracked){as->words.count, insn->writes[0]};
+    append(as, insn);
 }
 
 static unsigned wait_for_own(const struct sass_assembler *as, const struct sass_insn *insn)
@@ -237,7 +241,7 @@ void sass_emit(struct sass_assembler *as, sass_word word)
     append(as, &insn);
 }
 
-void sass_settle(struct sass_assembler *as)
+void sass_finish_loads(struct sass_assembler *as)
 {
     as->wait |= as->loading_barriers;
     if (as->wait) {
@@ -246,6 +250,11 @@ void sass_settle(struct sass_assembler *as)
         sass_emit(as, nop(1));
         as->guard = guard;
     }
+}
+
+void sass_settle(struct sass_assembler *as)
+{
+    sass_finish_loads(as);
     pause_until(as, as->settled);
 }
 

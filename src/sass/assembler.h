@@ -71,5 +71,8 @@ void sass_emit(struct sass_assembler *as, sass_word word);
 /* Holds the next instruction back by that many cycles. */
 void sass_pause(struct sass_assembler *as, unsigned cycles);
 
-/* Waits until all that new instructions have started is done, so that original code may follow. */
+/* Waits for the new instructions of variable latency. After that, original code may follow. */
+void sass_finish_loads(struct sass_assembler *as);
+
+/* Waits for all new instructions, so that code which the assembler does not see may follow. */
 void sass_settle(struct sass_assembler *as);

@@ -1,5 +1,7 @@
 #include "sass/emit.h"
 
+enum { SIZE_32 = 4 };
+
 static sass_word begin(enum sass_opcode opcode, enum sass_form form)
 {
     sass_word word = opcode;
@@ -91,15 +93,25 @@ void emit_add(struct sass_assembler *as, unsigned dst, unsigned a, struct sass_o
     sass_emit(as, add3(dst, a, b, SASS_RZ));
 }
 
-void emit_add64(struct sass_assembler *as, unsigned dst, unsigned carry, unsigned low, unsigned high,
-                struct sass_operand b_low, struct sass_operand b_high)
+static sass_word funnel_shift(unsigned dst, unsigned low, unsigned high, unsigned bits)
 {
-    sass_word word = add3(dst, low, b_low, SASS_RZ);
-    sass_set(&word, SASS_PRED_DST, carry);
-    sass_emit(as, word);
-    word = add3(dst + 1, high, b_high, SASS_RZ);
-    sass_set(&word, SASS_WITH_CARRY, 1);
-    sass_set(&word, SASS_PRED_SRC, carry);
+    enum { UNSIGNED_32 = 3 };
+    sass_word word = arithmetic(SASS_SHF, low, sass_imm(bits), false);
+    sass_set(&word, SASS_DST, dst);
+    sass_set(&word, SASS_SRC_64, high);
+    sass_set(&word, SASS_SHIFT_TYPE, UNSIGNED_32);
+    return word;
+}
+
+void emit_shift_left(struct sass_assembler *as, unsigned dst, unsigned a, unsigned bits)
+{
+    sass_emit(as, funnel_shift(dst, a, SASS_RZ, bits));
+}
+
+void emit_rotate(struct sass_assembler *as, unsigned dst, unsigned a, unsigned bits)
+{
+    sass_word word = funnel_shift(dst, a, a, bits);
+    sass_set(&word, SASS_SHIFT_RIGHT, 1);
     sass_emit(as, word);
 }
 
@@ -110,6 +122,13 @@ void emit_multiply_add_wide(struct sass_assembler *as, unsigned dst, unsigned a,
     sass_set(&word, SASS_SRC_64, b);
     sass_set(&word, SASS_PRED_DST, SASS_PT);
     sass_set(&word, SASS_PRED_SRC, SASS_FALSE);
+    sass_emit(as, word);
+}
+
+void emit_add_wide(struct sass_assembler *as, unsigned dst, unsigned pair, unsigned a)
+{
+    sass_word word = three_sources(SASS_IMAD_WIDE, dst, a, sass_imm(1), pair);
+    sass_set(&word, SASS_SIGNED, 1);
     sass_emit(as, word);
 }
 
@@ -222,6 +241,43 @@ void emit_read_special(struct sass_assembler *as, unsigned dst, enum sass_specia
     sass_emit(as, word);
 }
 
+static sass_word constant_load(enum sass_opcode opcode, unsigned dst, unsigned words, uint32_t offset)
+{
+    sass_word word = begin(opcode, SASS_B_CONSTANT);
+    sass_set(&word, SASS_DST, dst);
+    sass_set(&word, SASS_CONSTANT_OFFSET, offset);
+    sass_set(&word, SASS_SIZE, SIZE_32 + words / 2);
+    return word;
+}
+
+void emit_load_constant(struct sass_assembler *as, unsigned dst, unsigned index, uint32_t offset)
+{
+    sass_word word = constant_load(SASS_LDC, dst, 1, offset);
+    sass_set(&word, SASS_SRC_A, index);
+    sass_emit(as, word);
+}
+
+void emit_move_uniform(struct sass_assembler *as, unsigned dst, uint32_t value)
+{
+    sass_word word = arithmetic(SASS_UMOV, 0, sass_imm(value), false);
+    sass_set(&word, SASS_DST, dst - SASS_FIRST_UNIFORM);
+    sass_emit(as, word);
+}
+
+void emit_load_uniform_pair(struct sass_assembler *as, unsigned dst, uint32_t offset)
+{
+    sass_emit(as, constant_load(SASS_ULDC, dst - SASS_FIRST_UNIFORM, 2, offset));
+}
+
+void emit_to_uniform(struct sass_assembler *as, unsigned dst, unsigned from)
+{
+    sass_word word = begin(SASS_R2UR, SASS_B_REGISTER);
+    sass_set(&word, SASS_DST, dst - SASS_FIRST_UNIFORM);
+    sass_set(&word, SASS_SRC_A, from);
+    sass_set(&word, SASS_PRED_DST, SASS_PT);
+    sass_emit(as, word);
+}
+
 void emit_active_lanes(struct sass_assembler *as, unsigned dst)
 {
     enum { VOTE_ANY = 1 };
@@ -248,7 +304,7 @@ void emit_warp_sync(struct sass_assembler *as, unsigned lanes)
 
 static sass_word memory(enum sass_opcode opcode, enum sass_form form, unsigned words, unsigned base, int32_t offset)
 {
-    enum { SIZE_32 = 4, EVICT_NORMAL = 1 };
+    enum { EVICT_NORMAL = 1 };
     sass_word word = begin(opcode, form);
     sass_set(&word, SASS_SRC_A, base);
     sass_set_signed(&word, SASS_OFFSET, offset);
@@ -290,6 +346,7 @@ void emit_store_global(struct sass_assembler *as, unsigned from, unsigned words,
 
 void emit_jump(struct sass_assembler *as, sass_label label)
 {
+    sass_settle(as);
     sass_emit(as, control(SASS_BRA, SASS_B_IMMEDIATE, 0));
     sass_aim(as, label);
 }

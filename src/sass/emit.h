@@ -42,12 +42,16 @@ void emit_add3(struct sass_assembler *as, unsigned dst, struct sass_operand a, s
                struct sass_operand c);
 void emit_add(struct sass_assembler *as, unsigned dst, unsigned a, struct sass_operand b);
 
-/* dst pair = (low, high) + (b_low, b_high), through the predicate `carry`. */
-void emit_add64(struct sass_assembler *as, unsigned dst, unsigned carry, unsigned low, unsigned high,
-                struct sass_operand b_low, struct sass_operand b_high);
+void emit_shift_left(struct sass_assembler *as, unsigned dst, unsigned a, unsigned bits);
+
+/* To the right. */
+void emit_rotate(struct sass_assembler *as, unsigned dst, unsigned a, unsigned bits);
 
 /* dst pair = a * b + c, unsigned; c has 64 bits. */
 void emit_multiply_add_wide(struct sass_assembler *as, unsigned dst, unsigned a, unsigned b, struct sass_operand c);
+
+/* dst pair = the pair + a signed word. */
+void emit_add_wide(struct sass_assembler *as, unsigned dst, unsigned pair, unsigned a);
 
 /* dst = the low word of (pair >> shift) + b. */
 void emit_shift_add(struct sass_assembler *as, unsigned dst, unsigned pair, unsigned shift, struct sass_operand b);
@@ -74,6 +78,15 @@ void emit_pred_from_uniform(struct sass_assembler *as, unsigned pred, unsigned u
 void emit_pack_predicates(struct sass_assembler *as, unsigned dst);
 void emit_unpack_predicates(struct sass_assembler *as, unsigned from, unsigned mask);
 void emit_read_special(struct sass_assembler *as, unsigned dst, enum sass_special_register special);
+void emit_load_constant(struct sass_assembler *as, unsigned dst, unsigned index, uint32_t offset);
+
+/* Uniform registers are named in the common numbering. */
+void emit_move_uniform(struct sass_assembler *as, unsigned dst, uint32_t value);
+void emit_load_uniform_pair(struct sass_assembler *as, unsigned dst, uint32_t offset);
+
+/* Takes the value of one active thread, always the same one. */
+void emit_to_uniform(struct sass_assembler *as, unsigned dst, unsigned from);
+
 void emit_active_lanes(struct sass_assembler *as, unsigned dst);
 void emit_warp_sync(struct sass_assembler *as, unsigned lanes);
 

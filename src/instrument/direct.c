@@ -1,0 +1,208 @@
+#include "instrument/direct.h"
+
+#include "gmemcheck/tensor_map.h"
+
+enum { SHARED_OFFSET_BITS = 24 };
+
+static struct gmc_bound_rule bound_rule(const struct check *check)
+{
+    unsigned pointer = check->method == METHOD_SHARED ? GMC_BOUND_SHARED : check->site->pointer;
+    return (struct gmc_bound_rule){check->first, check->end - check->first, pointer};
+}
+
+void direct_reserve(struct function *f, struct check *check)
+{
+    if (check->method == METHOD_ARGUMENT && !function_bound(f, bound_rule(check)))
+        check->method = METHOD_LOOKUP;
+}
+
+static bool compares_doubles(const struct check *check)
+{
+    return check->method == METHOD_ARGUMENT || check->method == METHOD_MEMO;
+}
+
+/* Several predicates gather the misses, so that the tests need not wait for each other. */
+struct batch {
+    struct emitter e;
+    const struct check *checks;
+    unsigned count;
+    uint32_t bounds[DIRECT_MAX_CHECKS];
+    unsigned common_guard;
+    const struct scratch *scratch;
+    bool used[SCRATCH_MAX_PREDICATES];
+    unsigned turn;
+};
+
+/* The predicate that a check's own instructions run under. With two, ignoring one only costs needless misses. */
+static unsigned own_guard(const struct batch *batch, const struct check *check)
+{
+    return check->condition != SASS_PT || check->guard == batch->common_guard ? check->condition : check->guard;
+}
+
+/* Takes the next predicate in turn, for instructions under the check's guard. Sets `also` to what it holds so far. */
+static unsigned next_predicate(struct batch *batch, const struct check *check, unsigned *also)
+{
+    struct sass_assembler *as = batch->e.as;
+    unsigned turn = batch->turn++ % batch->scratch->predicate_count, missed = batch->scratch->predicates[turn];
+    unsigned guard = own_guard(batch, check);
+    *also = batch->used[turn] || guard != SASS_PT ? missed : SASS_FALSE;
+    as->guard = SASS_PT;
+    if (!batch->used[turn] && guard != SASS_PT && compares_doubles(check))
+        emit_compare_double(as, missed, SASS_LT, SASS_RZ, sass_reg(SASS_RZ), SASS_FALSE);
+    else if (!batch->used[turn] && guard != SASS_PT)
+        emit_compare(as, missed, SASS_LT, SASS_UNSIGNED, SASS_RZ, sass_reg(SASS_RZ), SASS_FALSE);
+    batch->used[turn] = true;
+    as->guard = guard;
+    return missed;
+}
+
+/* Addresses are positive and so ordered as doubles, which compare 64 bits in one instruction and need no registers. */
+static void emit_wide_bounds(struct batch *batch, unsigned i)
+{
+    const struct check *check = &batch->checks[i];
+    struct sass_operand low = sass_const(batch->bounds[i] + offsetof(struct gmc_bound, low));
+    struct sass_operand high = sass_const(batch->bounds[i] + offsetof(struct gmc_bound, high));
+    if (check->method == METHOD_MEMO) {
+        low = sass_reg(batch->e.f->memos.items[check->site->memo].low);
+        high = sass_reg(batch->e.f->memos.items[check->site->memo].high);
+    }
+    batch->e.as->guard = SASS_PT;
+    unsigned address = emit_address(&batch->e, check), also;
+    unsigned missed = next_predicate(batch, check, &also);
+    emit_compare_double(batch->e.as, missed, SASS_LT, address, low, also);
+    missed = next_predicate(batch, check, &also);
+    emit_compare_double(batch->e.as, missed, SASS_GT, address, high, also);
+    if (address_registers(check))
+        emit_alignment(&batch->e, check, address, SASS_RZ, missed, missed);
+}
+
+static void emit_between(struct batch *batch, const struct check *check, unsigned address, struct sass_operand low,
+                         struct sass_operand high)
+{
+    unsigned also, missed = next_predicate(batch, check, &also);
+    emit_compare(batch->e.as, missed, SASS_LT, SASS_AS_SIGNED, address, low, also);
+    missed = next_predicate(batch, check, &also);
+    emit_compare(batch->e.as, missed, SASS_GT, SASS_AS_SIGNED, address, high, also);
+}
+
+static void emit_narrow_bounds(struct batch *batch, unsigned i)
+{
+    const struct check *check = &batch->checks[i];
+    const struct emitter *e = &batch->e;
+    e->as->guard = SASS_PT;
+    unsigned address = emit_address(e, check), also, missed;
+    if (check->method == METHOD_CONSTANT) {
+        uint32_t size = function_bank_size(e->f, check->site->access.bank);
+        emit_between(batch, check, address, sass_imm(-check->first), sass_imm(size - check->end));
+    } else if (batch->bounds[i]) {
+        unsigned offset = e->f->may_cluster ? e->work : address;
+        if (e->f->may_cluster)
+            emit_sign_extend(e->as, offset, address, SHARED_OFFSET_BITS);
+        emit_between(batch, check, offset, sass_const(batch->bounds[i] + offsetof(struct gmc_bound, low)),
+                     sass_const(batch->bounds[i] + offsetof(struct gmc_bound, high)));
+    } else {
+        (check->method == METHOD_SHARED ? emit_shared_margins : emit_local_margins)(e, check, address);
+        missed = next_predicate(batch, check, &also);
+        emit_test(e->as, missed, (SASS_LUT_A | SASS_LUT_C) & SASS_LUT_B, e->work, sass_imm(SIGN_BIT), e->work + 1,
+                  also);
+    }
+    if (address_registers(check) && check->alignment > 1) {
+        missed = next_predicate(batch, check, &also);
+        emit_alignment(e, check, address, SASS_RZ, missed, also);
+    }
+}
+
+/* The map must be in one of the launch's slots, whose limit says where its box fits. */
+static void emit_tensor_bounds(struct batch *batch, const struct check *check)
+{
+    enum { MAP_SHIFT = 6, LIMIT_SHIFT = 2 };
+    const struct function *f = batch->e.f;
+    struct sass_assembler *as = batch->e.as;
+    const struct sass_access *access = &check->site->access;
+    unsigned slot = batch->e.work, other = slot + 1, also, missed = next_predicate(batch, check, &also);
+    emit_move(as, slot, sass_reg(access->uniform.first));
+    emit_move(as, other, sass_imm(f->arch->param_base % GMC_TENSOR_MAP_ALIGNMENT));
+    emit_add3(as, slot, sass_reg(slot), sass_negated(sass_const(f->arch->params_address)), sass_reg(other));
+    emit_move(as, other, sass_reg(access->uniform.first + 1));
+    emit_rotate(as, slot, slot, MAP_SHIFT);
+    emit_compare(as, missed, SASS_NE, SASS_UNSIGNED, other, sass_const(f->arch->params_address + 4), also);
+    emit_move(as, other, sass_reg(SASS_UR(access->operand)));
+    emit_compare(as, missed, SASS_GE, SASS_UNSIGNED, slot, sass_imm(f->tensor_slots), missed);
+    emit_shift_left(as, slot, slot, LIMIT_SHIFT);
+    emit_logic(as, other, SASS_LUT_A & SASS_LUT_B, other, LAUNCH(f, shared_mask), SASS_RZ);
+    emit_load_constant(as, slot, slot, function_tensor_limits(f));
+    emit_test(as, missed, SASS_LUT_A & SASS_LUT_B, other, sass_imm(BOX_ALIGNMENT - 1), SASS_RZ, missed);
+    emit_compare(as, missed, SASS_LT, SASS_UNSIGNED, other, LAUNCH(f, shared_start), missed);
+    emit_compare(as, missed, SASS_GE, SASS_UNSIGNED, other, sass_reg(slot), missed);
+}
+
+static bool alignment_is_left(const struct check *check)
+{
+    return check->alignment > 1 && !address_registers(check);
+}
+
+static void emit_alignments(struct batch *batch)
+{
+    bool done[DIRECT_MAX_CHECKS] = {0};
+    for (unsigned i = 0; i < batch->count; i++) {
+        const struct check *check = &batch->checks[i];
+        if (done[i] || !alignment_is_left(check))
+            continue;
+        unsigned second = SASS_RZ;
+        for (unsigned k = i + 1; k < batch->count && second == SASS_RZ && !check->residue; k++) {
+            const struct check *other = &batch->checks[k];
+            if (!done[k] && alignment_is_left(other) && other->alignment == check->alignment && !other->residue &&
+                own_guard(batch, other) == own_guard(batch, check)) {
+                second = other->site->access.base.first;
+                done[k] = true;
+            }
+        }
+        unsigned also, missed = next_predicate(batch, check, &also);
+        emit_alignment(&batch->e, check, check->site->access.base.first, second, missed, also);
+    }
+}
+
+/* Double-precision tests go first, since they are slow to see a predicate that an integer instruction wrote. */
+static void emit_batch(struct batch *batch)
+{
+    for (unsigned i = 0; i < batch->count; i++)
+        if (compares_doubles(&batch->checks[i]))
+            emit_wide_bounds(batch, i);
+    for (unsigned i = 0; i < batch->count; i++)
+        if (batch->checks[i].method == METHOD_TENSOR_ARGUMENT)
+            emit_tensor_bounds(batch, &batch->checks[i]);
+        else if (!compares_doubles(&batch->checks[i]))
+            emit_narrow_bounds(batch, i);
+    emit_alignments(batch);
+    batch->e.as->guard = SASS_PT;
+    const uint8_t *predicates = batch->scratch->predicates;
+    if (batch->used[1])
+        emit_pred_logic(batch->e.as, predicates[0], SASS_LUT_A | SASS_LUT_B | SASS_LUT_C, predicates[0], predicates[1],
+                        batch->used[2] ? predicates[2] : SASS_FALSE);
+}
+
+void direct_emit(struct function *f, struct sass_assembler *as, const struct moment *now, const struct check *checks,
+                 unsigned count, struct scratch *scratch, sass_label missed)
+{
+    struct batch batch = {{.f = f, .as = as}, checks, count, .common_guard = checks[0].guard, .scratch = scratch};
+    unsigned work = 0, address = 0;
+    for (unsigned i = 0; i < count; i++) {
+        enum method method = checks[i].method;
+        if (method == METHOD_ARGUMENT || (method == METHOD_SHARED && !f->options->no_optimize))
+            batch.bounds[i] = function_bound(f, bound_rule(&checks[i]));
+        if (method == METHOD_LOCAL || method == METHOD_TENSOR_ARGUMENT || (method == METHOD_SHARED && !batch.bounds[i]))
+            work = 2;
+        else if (method == METHOD_SHARED && f->may_cluster && !work)
+            work = 1;
+        if (address_registers(&checks[i]) > address)
+            address = address_registers(&checks[i]);
+        if (checks[i].guard != batch.common_guard)
+            batch.common_guard = SASS_PT;
+    }
+    batch.e.work = work ? scratch_take(scratch, f, now, work) : SASS_RZ;
+    batch.e.address = address ? scratch_take(scratch, f, now, address) : SASS_RZ;
+    scratch_take_predicates(scratch, f, now, count < SCRATCH_MAX_PREDICATES ? count : SCRATCH_MAX_PREDICATES);
+    scratch_begin(scratch, as);
+    emit_batch(&batch);
+    emit_branch_if_any(as, scratch->predicates[0], batch.common_guard, missed);
+}

@@ -1,0 +1,137 @@
+#include "instrument/memo.h"
+
+enum {
+    FIRST_USABLE_UNIFORM = 4, /* compilers never touch those below */
+    LOOP_WEIGHT = 8,
+    LEAST_WEIGHT = 4, /* a memo's first use costs more than a lookup */
+    MAX_SPREAD = 1 << 16,
+};
+
+struct candidate {
+    struct memo memo;
+    uint32_t roots, weight;
+};
+
+typedef ARRAY(struct candidate) candidate_list;
+
+/* For each instruction, where the innermost loop around it begins; UINT32_MAX outside loops. */
+static uint32_t *find_loop_heads(const struct sass_graph *graph)
+{
+    uint32_t *heads = xreallocarray(NULL, graph->insn_count, sizeof *heads);
+    ARRAY(uint32_t) open = {0};
+    for (uint32_t i = graph->insn_count; i-- > 0;) {
+        if (graph->insns[i].opcode == SASS_BRA && sass_is_conditional(&graph->insns[i]) &&
+            sass_graph_target(graph, i) <= i)
+            ARRAY_PUSH(open, sass_graph_target(graph, i));
+        while (open.count && open.items[open.count - 1] > i)
+            open.count--;
+        heads[i] = open.count ? open.items[open.count - 1] : UINT32_MAX;
+    }
+    free(open.items);
+    return heads;
+}
+
+static struct candidate *candidate_for(candidate_list *candidates, const struct site *site)
+{
+    ARRAY_EACH (known, *candidates)
+        if (known->roots == site->roots && labs((long)site->access.offset - known->memo.first) < MAX_SPREAD)
+            return known;
+    return NULL;
+}
+
+static bool wants_memo(const struct site *site)
+{
+    return site->method == METHOD_LOOKUP && site->roots;
+}
+
+static void gather(const struct function *f, candidate_list *candidates)
+{
+    enum { MAX_CANDIDATES = 256 };
+    AUTO_FREE uint32_t *heads = find_loop_heads(&f->graph);
+    ARRAY_EACH (site, f->sites) {
+        if (!wants_memo(site))
+            continue;
+        int32_t first = site->access.offset, end = (int32_t)((uint32_t)first + site->access.size);
+        struct candidate *candidate = candidate_for(candidates, site);
+        if (!candidate && candidates->count == MAX_CANDIDATES)
+            continue;
+        if (!candidate)
+            candidate = ARRAY_PUSH(*candidates, {{.first = first, .end = end, .guess = site->guess}, site->roots, 0});
+        if (first < candidate->memo.first)
+            candidate->memo.first = first;
+        if (end > candidate->memo.end)
+            candidate->memo.end = end;
+        /* A pointer that is loaded again on each turn may well be another each time. */
+        bool looped = heads[site->index] != UINT32_MAX;
+        bool reloaded = looped && site->latest_load >= heads[site->index] && site->latest_load != UINT32_MAX;
+        candidate->weight += reloaded ? 0 : looped ? LOOP_WEIGHT : site->guess != GMC_SITE_NO_POINTER;
+    }
+}
+
+/* Lists the pairs that nothing writes, and so nothing reads. */
+static unsigned free_pairs(const struct function *f, uint8_t pairs[SASS_URZ / 2])
+{
+    struct sass_regset written = {0};
+    for (const struct sass_insn *insn = f->graph.insns; insn < f->graph.insns + f->graph.insn_count; insn++)
+        SASS_EACH_WRITE (span, insn)
+            if (span->first >= SASS_FIRST_UNIFORM)
+                sass_regset_add(&written, *span);
+    unsigned count = 0;
+    for (unsigned reg = FIRST_USABLE_UNIFORM; reg + 1 < SASS_URZ; reg += 2)
+        if (!sass_regset_has(&written, SASS_UR(reg)) && !sass_regset_has(&written, SASS_UR(reg + 1)))
+            pairs[count++] = reg;
+    return count;
+}
+
+static int heaviest_first(const void *a, const void *b)
+{
+    const struct candidate *x = a, *y = b;
+    return x->weight != y->weight ? (x->weight < y->weight) - (x->weight > y->weight) : (int)(x->roots - y->roots);
+}
+
+void memos_assign(struct function *f)
+{
+    /* Other sections use uniform registers too, and bounds in the stack last only while it stays as it is. */
+    if (!f->source->is_kernel || f->returns_from_outside || f->grows_stack || f->options->no_optimize)
+        return;
+    candidate_list candidates = {0};
+    gather(f, &candidates);
+    if (!candidates.count)
+        return;
+    qsort(candidates.items, candidates.count, sizeof *candidates.items, heaviest_first);
+    uint8_t pairs[SASS_URZ / 2];
+    unsigned left = free_pairs(f, pairs);
+    for (struct candidate *candidate = candidates.items;
+         candidate < candidates.items + candidates.count && candidate->weight >= LEAST_WEIGHT && left >= 2;
+         candidate++) {
+        candidate->memo.high = SASS_UR(pairs[--left]);
+        candidate->memo.low = SASS_UR(pairs[--left]);
+        ARRAY_PUSH(f->memos, candidate->memo);
+    }
+    candidates.count = f->memos.count;
+    ARRAY_EACH (site, f->sites) {
+        const struct candidate *chosen = wants_memo(site) ? candidate_for(&candidates, site) : NULL;
+        if (chosen && site->access.offset >= chosen->memo.first &&
+            site->access.offset + site->access.size <= chosen->memo.end) {
+            site->method = METHOD_MEMO;
+            site->memo = chosen - candidates.items;
+        }
+    }
+    free(candidates.items);
+}
+
+void memos_emit_start(struct function *f, struct sass_assembler *as)
+{
+    ARRAY_EACH (memo, f->memos) {
+        uint32_t bound = 0;
+        if (memo->guess != GMC_SITE_NO_POINTER)
+            bound = function_bound(f, (struct gmc_bound_rule){memo->first, memo->end - memo->first, memo->guess});
+        if (bound) {
+            emit_load_uniform_pair(as, memo->low, bound + offsetof(struct gmc_bound, low));
+            emit_load_uniform_pair(as, memo->high, bound + offsetof(struct gmc_bound, high));
+        } else {
+            emit_move_uniform(as, memo->high + 1, MEMO_EMPTY);
+        }
+    }
+    sass_settle(as);
+}

@@ -1,0 +1,156 @@
+#include "instrument/probe.h"
+
+#include "instrument/memo.h"
+
+/* Each probe leaves two margins, and a third work register that must be 0. */
+
+struct table {
+    unsigned shift;
+    uint32_t entries, offset;
+};
+
+static const struct table TENSORS = {GMC_TENSOR_SHIFT, GMC_TENSOR_ENTRIES, offsetof(struct gmc_state, tensors)};
+
+static void emit_entry_load(const struct emitter *e, const struct table *table, unsigned address)
+{
+    emit_shift_add(e->as, e->work, address, table->shift, LAUNCH(e->f, salt));
+    emit_move(e->as, e->work + 2, sass_imm(sizeof(struct gmc_cache_entry)));
+    emit_logic(e->as, e->work, SASS_LUT_A & SASS_LUT_B, e->work, sass_imm(table->entries - 1), SASS_RZ);
+    emit_multiply_add_wide(e->as, e->work, e->work, e->work + 2, LAUNCH(e->f, state));
+    emit_load_global(e->as, e->work, 4, e->work, (int32_t)table->offset);
+}
+
+static void emit_entry_margins(const struct emitter *e, unsigned address, int32_t first, int32_t end, unsigned tag,
+                               struct sass_operand epoch)
+{
+    emit_add3(e->as, e->work, sass_reg(address), sass_imm(first), sass_negated(sass_reg(e->work)));
+    emit_add3(e->as, e->work + 1, sass_negated(sass_reg(address)), sass_imm(-end), sass_reg(e->work + 1));
+    emit_logic(e->as, e->work + 3, SASS_LUT_A ^ SASS_LUT_B, e->work + 3, epoch, SASS_RZ);
+    emit_logic(e->as, e->work + 2, (SASS_LUT_A ^ SASS_LUT_B) | SASS_LUT_C, e->work + 2, sass_reg(tag), e->work + 3);
+}
+
+/* Sets `missed` from the margins and the third work register. */
+static void emit_probe_test(const struct emitter *e, unsigned missed, unsigned also)
+{
+    emit_logic(e->as, e->work + 3, (SASS_LUT_A | SASS_LUT_C) & SASS_LUT_B, e->work, sass_imm(SIGN_BIT), e->work + 1);
+    emit_test(e->as, missed, SASS_LUT_A | SASS_LUT_B, e->work + 3, sass_reg(e->work + 2), SASS_RZ, also);
+}
+
+/* In the order in which they are tried. The last are the further levels of the cache. */
+enum probe { PROBE_COARSE, PROBE_SHARED, PROBE_LOCAL, PROBES = PROBE_LOCAL + GMC_CACHE_LEVELS };
+
+static void emit_probe(const struct emitter *e, enum probe probe, const struct check *check, unsigned address)
+{
+    unsigned foreign = e->work + 2, window = e->f->arch->local_window;
+    if (probe == PROBE_SHARED) {
+        emit_read_special(e->as, foreign, SASS_SR_SHARED_WINDOW);
+        emit_shared_margins(e, check, address);
+        emit_logic(e->as, foreign, SASS_LUT_A ^ SASS_LUT_B, foreign, sass_reg(address + 1), SASS_RZ);
+    } else if (probe == PROBE_LOCAL) {
+        emit_add(e->as, e->work + 3, address, sass_negated(sass_const(window)));
+        emit_logic(e->as, foreign, SASS_LUT_A ^ SASS_LUT_B, address + 1, sass_const(window + 4), SASS_RZ);
+        emit_local_margins(e, check, e->work + 3);
+    } else {
+        unsigned level = probe == PROBE_COARSE ? 0 : probe - PROBE_LOCAL;
+        uint32_t offset =
+            offsetof(struct gmc_state, ranges) + sizeof(struct gmc_cache_entry) * level * GMC_CACHE_ENTRIES;
+        emit_entry_load(e, &(struct table){gmc_cache_shift(level), GMC_CACHE_ENTRIES, offset}, address);
+        emit_entry_margins(e, address, check->first, check->end, address + 1, LAUNCH(e->f, epoch));
+    }
+}
+
+static enum probe first_probe(const struct check *check)
+{
+    if (check->site->access.space != GMC_SPACE_GENERIC || check->site->likely_space == GMC_SPACE_GLOBAL)
+        return PROBE_COARSE;
+    return check->site->likely_space == GMC_SPACE_SHARED ? PROBE_SHARED : PROBE_LOCAL;
+}
+
+static void emit_lookup(const struct emitter *e, const struct check *check, unsigned missed)
+{
+    unsigned address = emit_address(e, check);
+    unsigned also = emit_alignment(e, check, address, SASS_RZ, missed, SASS_FALSE);
+    emit_probe(e, first_probe(check), check, address);
+    emit_probe_test(e, missed, also);
+}
+
+static void emit_tensor_check(const struct emitter *e, const struct check *check, unsigned missed)
+{
+
+    unsigned map = emit_address(e, check), box = map + 1;
+    emit_entry_load(e, &TENSORS, map);
+    emit_move(e->as, box, sass_reg(SASS_UR(check->site->access.operand)));
+    emit_logic(e->as, box, SASS_LUT_A & SASS_LUT_B, box, LAUNCH(e->f, shared_mask), SASS_RZ);
+    emit_test(e->as, missed, SASS_LUT_A & SASS_LUT_B, box, sass_imm(BOX_ALIGNMENT - 1), SASS_RZ, SASS_FALSE);
+    emit_entry_margins(e, box, 0, 1, map, LAUNCH(e->f, number));
+    emit_probe_test(e, missed, missed);
+}
+
+static void emit_stack_check(const struct emitter *e, const struct check *check, unsigned missed)
+{
+    emit_read_special(e->as, e->work, SASS_SR_STACK_FLOOR);
+    emit_add(e->as, e->work, e->work, sass_imm(GMC_STACK_RESERVE - check->first));
+    emit_compare(e->as, missed, SASS_GT, SASS_UNSIGNED, e->work, sass_reg(SASS_SP), SASS_FALSE);
+}
+
+static void emit_miss_branch(struct sass_assembler *as, const struct check *check, unsigned missed, sass_label label)
+{
+    /* With two predicates, ignoring one only costs needless misses. */
+    emit_branch_if_any(as, missed, check->condition != SASS_PT ? check->condition : check->guard, label);
+}
+
+struct emitter probe_emit(struct function *f, struct sass_assembler *as, const struct moment *now,
+                          const struct check *check, struct scratch *scratch, sass_label missed)
+{
+    struct emitter e = {f, as, scratch_take(scratch, f, now, check->method == METHOD_STACK ? 1 : 4),
+                        check->site->access.base.first};
+    if (address_registers(check))
+        e.address = scratch_take(scratch, f, now, 2);
+    scratch_take_predicates(scratch, f, now, 1);
+    scratch_begin(scratch, as);
+    if (check->method == METHOD_LOOKUP)
+        emit_lookup(&e, check, scratch->predicates[0]);
+    else if (check->method == METHOD_TENSOR)
+        emit_tensor_check(&e, check, scratch->predicates[0]);
+    else
+        emit_stack_check(&e, check, scratch->predicates[0]);
+    emit_miss_branch(as, check, scratch->predicates[0], missed);
+    return e;
+}
+
+/* Only the threads that missed take part, so the others keep their margins. */
+void probe_emit_retries(const struct emitter *e, const struct check *check, unsigned missed, sass_label passed,
+                        sass_label failed)
+{
+    bool generic = check->site->access.space == GMC_SPACE_GENERIC;
+    for (enum probe probe = PROBE_COARSE; probe < PROBES; probe++) {
+        if (probe == first_probe(check) || (!generic && probe <= PROBE_LOCAL))
+            continue;
+        sass_label next = probe + 1 < PROBES ? sass_new_label(e->as) : failed;
+        e->as->guard = missed;
+        emit_probe(e, probe, check, e->address);
+        emit_probe_test(e, missed, SASS_FALSE);
+        e->as->guard = SASS_PT;
+        emit_alignment(e, check, e->address, SASS_RZ, missed, missed);
+        emit_miss_branch(e->as, check, missed, next);
+        emit_jump(e->as, passed);
+        if (next != failed)
+            sass_bind(e->as, next, true);
+    }
+}
+
+/* The margins say how far the base may move. A thread that missed, and passed only by its guard, offers nothing. */
+void probe_emit_remember(const struct emitter *e, const struct check *check, unsigned missed)
+{
+    const struct memo *memo = &e->f->memos.items[check->site->memo];
+    unsigned low = e->work, high = e->work + 2;
+    emit_add(e->as, high, e->work + 1, sass_imm(check->end - memo->end));
+    emit_add3(e->as, low, sass_negated(sass_reg(e->work)), sass_imm(check->first - memo->first), sass_reg(SASS_RZ));
+    emit_add_wide(e->as, high, e->address, high);
+    emit_add_wide(e->as, low, e->address, low);
+    emit_select(e->as, high + 1, missed | SASS_NOT, high + 1, sass_imm(MEMO_EMPTY));
+    for (unsigned word = 0; word < 2; word++) {
+        emit_to_uniform(e->as, memo->low + word, low + word);
+        emit_to_uniform(e->as, memo->high + word, high + word);
+    }
+}

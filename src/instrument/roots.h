@@ -1,0 +1,37 @@
+/* The values of the origin analysis, and how they combine. */
+#pragma once
+
+#include "instrument/origin.h"
+
+enum { ROOT_TABLE_BUCKETS = 1 << 13 };
+
+/* Gives each set of roots a number. All zeros is an empty table. */
+struct root_table {
+    ARRAY(struct root_set) sets;
+    uint16_t buckets[ROOT_TABLE_BUCKETS]; /* 1 + an index in `sets` */
+};
+
+static const struct origin NUMBER = {.kind = ORIGIN_NUMBER}, UNKNOWN = {.kind = ORIGIN_UNKNOWN};
+static const struct origin DIFFERENCE = {.kind = ORIGIN_DIFFERENCE};
+
+static inline bool origin_same(struct origin a, struct origin b)
+{
+    return a.kind == b.kind && a.doubtful == b.doubtful && a.value == b.value;
+}
+
+static inline bool origin_is_number(struct origin origin)
+{
+    return origin.kind <= ORIGIN_IMMEDIATE;
+}
+
+struct origin origin_of_root(struct root_table *table, uint16_t root);
+
+/* One value or the other. */
+struct origin origin_either(struct root_table *table, struct origin a, struct origin b);
+struct origin origin_sum(struct root_table *table, struct origin a, struct origin b);
+
+/* What is left of two values that are scaled, and so can only be an index. */
+static inline struct origin origin_as_index(struct origin a, struct origin b)
+{
+    return a.kind == ORIGIN_DIFFERENCE || b.kind == ORIGIN_DIFFERENCE ? DIFFERENCE : NUMBER;
+}

@@ -219,6 +219,28 @@ CASE(warp_stays_together_after_a_fault)
     EXPECT_EQUAL(fetch(sums + 31), bad ? 528 - 112 : 528);
 }
 
+// Lanes that ran ahead of the join would overwrite uniform registers that the others still need. Each lane in the
+// branch has another allocation, so that they take different ways through the slow path.
+CASE(lanes_wait_for_those_in_the_slow_path)
+{
+    std::vector<int *> rows;
+    for (int lane = 0; lane < 32; lane++)
+        rows.push_back(counting(lane == 31 ? 4 - bad : 4 << lane % 16));
+    int **table = upload(rows), *sums = allocate(32);
+    unsigned *masks = allocate<unsigned>(32);
+    run_block(32, [=] __device__ {
+        const int *row = table[threadIdx.x];
+        int sum = 0, count = threadIdx.x % 2 * 4 + unknown_zero();
+#pragma unroll 1
+        for (int i = 0; i < count; i++)
+            sum += row[i]; // FAULT out-of-bounds global read 4 thread=31
+        masks[threadIdx.x] = __activemask();
+        sums[threadIdx.x] = sum;
+    });
+    EXPECT(download(masks, 32) == std::vector(32, ~0U));
+    EXPECT_EQUAL(fetch(sums + 31), bad ? 6 : 10);
+}
+
 CASE(faults_on_both_sides_of_a_branch)
 {
     int *values = counting(32), *marks = allocate(32), *sums = allocate(64);

@@ -61,7 +61,7 @@ static char *access_title(const struct finding *finding, bool warning)
     enum gmc_space space = access->space == GMC_SPACE_GENERIC ? GMC_SPACE_GLOBAL : access->space;
     AUTO_FREE char *size = access->size ? xasprintf(" of size %s bytes", grouped(access->size).text) : xstrdup("");
     return xasprintf("%s __%s__ %s%s", warning ? kind_words(finding->kind) : "Invalid", SPACE_NAMES.items[space],
-                     DIRECTION_NAMES.items[access->direction], size);
+                     direction_word(finding), size);
 }
 
 static char *api_title(const struct finding *finding)
@@ -334,7 +334,7 @@ char *describe_briefly(const struct finding *finding)
     FILE *out = buffer_open(&buffer);
     fputs(kind_words(finding->kind), out);
     if (kind_is_access(finding->kind))
-        fprintf(out, " %s", DIRECTION_NAMES.items[finding->access.direction]);
+        fprintf(out, " %s", direction_word(finding));
     if (frame && frame->file && frame->line)
         fprintf(out, " at %s:%" PRIu32, base_name(frame->file), frame->line);
     else if (frame && frame->function)

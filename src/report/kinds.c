@@ -92,3 +92,8 @@ bool has_launch_stack(const struct finding *finding)
 {
     return !is_host_misuse(finding) && (!finding->api.call || finding->kernel);
 }
+
+const char *direction_word(const struct finding *finding)
+{
+    return finding->api.call && finding->access.size == 0 ? "access" : DIRECTION_NAMES.items[finding->access.direction];
+}

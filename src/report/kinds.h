@@ -24,3 +24,6 @@ bool is_host_misuse(const struct finding *finding);
 
 /* Whether `finding->host` is the stack of a launch, rather than of a call that failed. */
 bool has_launch_stack(const struct finding *finding);
+
+/* "read", "write" or "atomic"; or "access" where the host only saw a pointer being passed to a kernel. */
+const char *direction_word(const struct finding *finding);

@@ -93,11 +93,31 @@ static size_t runtime_depth(const struct finding_stack *host)
     return depth;
 }
 
-/* nvcc gives each kernel a host function of the same name, which debug information may name without parameters. */
-static bool is_named_as(const struct finding_frame *frame, const char *kernel)
+/* "scale", from any form of ns::scale<float>(float*). */
+static char *identifier(const struct finding_frame *frame)
 {
-    const char *found = frame->function && kernel ? strstr(kernel, frame->function) : NULL;
-    return found && (found == kernel || strchr(" :", found[-1])) && strchr("(<", found[strlen(frame->function)]);
+    AUTO_FREE char *name = demangle(frame->symbol ? frame->symbol : frame->function, DEMANGLE_SIMPLE, false);
+    name[strcspn(name, "<")] = 0;
+    char *start = strrchr(name, ':') ? strrchr(name, ':') + 1 : name;
+    start[strcspn(start, "(")] = 0;
+    return xstrdup(strrchr(start, ' ') ? strrchr(start, ' ') + 1 : start);
+}
+
+/* nvcc gives each kernel a host function of the same name, which calls a stub that is named after it too. That call may
+ * be a jump, so the frame above the stub is sometimes already the user's. */
+static bool is_kernel_function(const struct finding_frame *frame, const char *kernel)
+{
+    if (!frame->function)
+        return false;
+    if (kernel && strcmp(frame->function, kernel) == 0)
+        return true;
+    const struct finding_frame *stub = frame - 1;
+    if (!frame->file || !is_launch_stub(stub))
+        return false;
+    AUTO_FREE char *name = identifier(frame);
+    AUTO_FREE char *mangled = xasprintf("*__device_stub__Z*%zu%s*", strlen(name), name);
+    AUTO_FREE char *wrapper = xasprintf("*__device_stub_%s<*", name);
+    return matches_any(stub->function, PATTERNS(mangled, wrapper));
 }
 
 static bool is_main(const struct finding_frame *frame)
@@ -117,7 +137,7 @@ struct finding_stack user_part(const struct finding_stack *host, const char *ker
     size_t first = runtime_depth(host);
     if (first == host->count)
         return *host;
-    if (first > 0 && first + 1 < host->count && is_named_as(&host->frames[first], kernel))
+    if (first > 0 && first + 1 < host->count && is_kernel_function(&host->frames[first], kernel))
         first++;
     size_t end = first + 1;
     while (end < host->count && !is_main(&host->frames[end - 1]))

@@ -48,7 +48,7 @@ static void add_what(mxml_node_t *what, const struct group *group)
     if (kind_is_access(finding->kind)) {
         xml_leaf(what, "space", "__%s__", SPACE_NAMES.items[finding->access.space]);
         xml_leaf(what, "size", "%" PRIu64, finding->access.size);
-        add_text(what, "direction", DIRECTION_NAMES.items[finding->access.direction]);
+        add_text(what, "direction", direction_word(finding));
     }
     if (finding->kind == FINDING_API_ERROR) {
         AUTO_FREE char *error = describe_error(finding);

@@ -93,6 +93,25 @@ TEST(a_user_s_frame_is_not_taken_for_the_runtime)
     assert_false(frame_is_toolkit(&(struct finding_frame){.file = "/home/ann/cuda-sim/include/k.cuh"}));
 }
 
+TEST(a_kernel_s_host_function_is_hidden_without_its_name)
+{
+    static const struct {
+        const char *stub, *above;
+        bool hidden;
+    } cases[] = {
+        {"__device_stub__Z5scalePfi(float*, int)", "scale(float*, int)", true},
+        {"__device_stub__ZN2ns5scaleEPf(float*)", "ns::scale(float*)", true},
+        {"void __wrapper__device_stub_each<f()::{lambda()#1}>(int&)", "each<f()::<lambda()> >", true},
+        {"__device_stub__Z5scalePfi(float*, int)", "scale_all(float*)", false},
+        {"__device_stub__Z9scale_allPf(float*)", "scale(float*)", false},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const struct finding_stack stack = STACK({.function = "cudaLaunchKernel"}, {.function = cases[i].stub},
+                                                 {.function = cases[i].above, .file = "a.cu"}, {.function = "main"});
+        assert_int_equal(user_part(&stack, NULL).count, 2 - cases[i].hidden);
+    }
+}
+
 static bool same_fingerprint(struct finding_frame one, struct finding_frame other)
 {
     struct finding finding = OVERRUN;
@@ -160,6 +179,7 @@ int main(void)
         cmocka_unit_test(leaks_come_last_and_largest_first),
         cmocka_unit_test(only_a_library_s_own_allocation_is_its_cache),
         cmocka_unit_test(a_user_s_frame_is_not_taken_for_the_runtime),
+        cmocka_unit_test(a_kernel_s_host_function_is_hidden_without_its_name),
         cmocka_unit_test(a_fingerprint_survives_a_rebuild_but_not_an_edit),
         cmocka_unit_test(leaks_through_one_wrapper_have_their_own_fingerprints),
         cmocka_unit_test(a_baseline_covers_known_findings_but_not_their_copies),

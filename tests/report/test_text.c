@@ -125,6 +125,13 @@ TEST(a_far_allocation_is_not_blamed)
     assert_contains(traced, "bytes before the nearest allocation");
 }
 
+TEST(a_pointer_passed_to_a_kernel_has_no_direction)
+{
+    struct finding finding = {.kind = FINDING_USE_BEFORE_ALLOC, .api.call = "cuLaunchKernel"};
+    AUTO_FREE char *text = run_one(TEXT(0), &finding);
+    assert_contains(text, "========= Invalid __global__ access\n");
+}
+
 TEST(options_shape_the_stacks)
 {
     static const struct {
@@ -226,6 +233,7 @@ int main(void)
         cmocka_unit_test(the_line_table_hint_comes_once),
         cmocka_unit_test(an_exception_says_whose_stack_it_shows),
         cmocka_unit_test(a_far_allocation_is_not_blamed),
+        cmocka_unit_test(a_pointer_passed_to_a_kernel_has_no_direction),
         cmocka_unit_test(options_shape_the_stacks),
         cmocka_unit_test(a_terminal_gets_colour_unless_asked_not_to),
         cmocka_unit_test(a_full_disk_is_an_error),

@@ -8,6 +8,8 @@ target_include_directories(gmemcheck_preload SYSTEM PRIVATE ${CUDAToolkit_INCLUD
 target_link_libraries(gmemcheck_preload PRIVATE gmc_base gmc_image_extent gmc_slow_path Threads::Threads ${CMAKE_DL_LIBS})
 # Stacks are unwound through the library's frames, and so are PyTorch's exceptions.
 target_compile_options(gmemcheck_preload PRIVATE -fasynchronous-unwind-tables -ftls-model=initial-exec)
-target_link_options(gmemcheck_preload PRIVATE LINKER:--exclude-libs,ALL LINKER:-Bsymbolic LINKER:-z,defs LINKER:-z,now
-    LINKER:-z,nodelete)
+target_link_options(gmemcheck_preload PRIVATE LINKER:--exclude-libs,ALL LINKER:-Bsymbolic LINKER:-z,now LINKER:-z,nodelete)
+if(NOT CMAKE_C_FLAGS MATCHES -fsanitize) # clang leaves a sanitizer's runtime to the executable
+    target_link_options(gmemcheck_preload PRIVATE LINKER:-z,defs)
+endif()
 set_target_properties(gmemcheck_preload PROPERTIES OUTPUT_NAME gmemcheck LIBRARY_OUTPUT_DIRECTORY ${GMEMCHECK_LIB_DIR})

@@ -17,9 +17,10 @@ enum trait {
     FIRST_VERSION = 1 << 9, /* it takes a CUDA_KERNEL_NODE_PARAMS_v1 */
     SETS_16 = 1 << 10,      /* the width of a memset's elements, if it is not 8 bits */
     SETS_32 = 1 << 11,
+    RUNS_CODE = 1 << 12,
 
     ALLOCATES = REPORTED | NEEDS_MEMORY | PROGRESSES,
-    LAUNCHES = REPORTED | PROGRESSES,
+    LAUNCHES = REPORTED | NEEDS_MEMORY | PROGRESSES | RUNS_CODE,
     LOADS = LOADS_CODE | NEEDS_MEMORY,
 };
 

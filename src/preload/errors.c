@@ -115,13 +115,13 @@ static bool may_recover(const struct call *call, CUresult result)
 {
     if (call->traits & LOADS_CODE)
         return result != CUDA_ERROR_NOT_FOUND && !journal->counters.checked_launches;
-    return call->traits & REPORTED && result == CUDA_ERROR_OUT_OF_MEMORY && call->traits & NEEDS_MEMORY;
+    return result == CUDA_ERROR_OUT_OF_MEMORY && call->traits & REPORTED && !(call->traits & RUNS_CODE);
 }
 
 void errors_note(struct call *call, CUresult result)
 {
     if (!result && has_postponed && call->traits & PROGRESSES &&
-        (postponed.result == CUDA_ERROR_OUT_OF_MEMORY || !(call->traits & NEEDS_MEMORY)))
+        (postponed.result == CUDA_ERROR_OUT_OF_MEMORY || call->traits & RUNS_CODE))
         has_postponed = false;
     if (!result || result == CUDA_ERROR_NOT_READY)
         return;

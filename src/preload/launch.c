@@ -149,6 +149,7 @@ CUresult launch_begin(struct launch *launch, struct call *call, const struct lau
         return kernel_is_rewritten(kernel) ? why_no_context() : CUDA_SUCCESS;
 
     if (kernel_is_rewritten(kernel)) {
+        call->explained = !context->state;
         if (!context->state)
             return CUDA_ERROR_OUT_OF_MEMORY;
         if (!arguments_init(&launch->arguments, kernel, request->params, request->extra))

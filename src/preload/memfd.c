@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -20,15 +21,25 @@ static int abandoned(int fd)
     return -1;
 }
 
+/* Passing the limit on the size of files would kill the program with SIGXFSZ. */
+static int create(const char *name, size_t size)
+{
+    struct rlimit limit;
+    errno = EFBIG;
+    return !getrlimit(RLIMIT_FSIZE, &limit) && size > limit.rlim_cur
+               ? -1
+               : memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+}
+
 int memfd_sized(const char *name, size_t size)
 {
-    int fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    int fd = create(name, size);
     return fd < 0 || ftruncate(fd, size) ? abandoned(fd) : sealed(fd);
 }
 
 int memfd_holding(const void *bytes, size_t size)
 {
-    int fd = memfd_create("gmemcheck-image", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    int fd = create("gmemcheck-image", size);
     for (size_t done = 0; fd >= 0 && done < size;) {
         ssize_t count = TEMP_FAILURE_RETRY(pwrite(fd, (const char *)bytes + done, size - done, done));
         if (count <= 0)

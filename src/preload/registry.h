@@ -17,7 +17,8 @@ enum layer {
 };
 
 struct block {
-    uint64_t start, end; /* all that it occupies, padding included */
+    RB_ENTRY(block) node; /* private, but beside `start` so that a search touches one cache line in each block */
+    uint64_t start, end;  /* all that it occupies, padding included */
     struct gmc_block record;
     const void *context;           /* it ends with this context, if it has one */
     const void *owner;             /* the module of a variable, or the first address of a mapping's reservation */
@@ -35,7 +36,6 @@ struct block {
     bool queued;
     uint64_t retired_at;
     struct index_entry entry;
-    RB_ENTRY(block) node;
     TAILQ_ENTRY(block) queue;
 };
 

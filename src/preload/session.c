@@ -50,11 +50,19 @@ __attribute__((constructor)) static void before_program(void)
     pthread_atfork(locks_acquire_all, locks_release_all, after_fork_in_child);
 }
 
+/* Without a journal the command refuses the process, and so learns that the run cannot pass. */
 static bool say_hello(const char *socket)
 {
     AUTO_CLOSE int journal_fd = index_create() ? journal_create() : -1;
-    /* Without a journal the command refuses the process, and so learns that the run cannot pass. */
-    return channel_open(socket, journal_fd, &settings) && journal_fd >= 0;
+    if (journal_fd < 0)
+        dprintf(STDERR_FILENO, "gmemcheck: process %d runs unchecked: cannot make its shared memory: %m\n", getpid());
+    if (channel_open(socket, journal_fd, &settings) || journal_fd < 0)
+        return journal_fd >= 0;
+    dprintf(STDERR_FILENO,
+            "gmemcheck: process %d runs unchecked: cannot reach gmemcheck: %m. If it is an MPI rank on another host, "
+            "put gmemcheck inside mpirun\n",
+            getpid());
+    return false;
 }
 
 /* Returns true in the one thread that started the checking. */
@@ -63,14 +71,7 @@ static bool connect_once(const char *socket)
     HOLD(LOCK_START);
     if (session_state != SESSION_NEW)
         return false;
-    bool connected = say_hello(socket);
-    if (!connected)
-        dprintf(
-            STDERR_FILENO,
-            "gmemcheck: process %d runs unchecked: cannot reach gmemcheck: %m. If it is an MPI rank on another host, "
-            "put gmemcheck inside mpirun\n",
-            getpid());
-    bool checking = connected && session_wants(GMC_SETTING_CHECK);
+    bool checking = say_hello(socket) && session_wants(GMC_SETTING_CHECK);
     if (!checking)
         channel_close();
     session_state = checking ? SESSION_CHECKING : SESSION_ASIDE;

@@ -215,7 +215,7 @@ void scenario_test(void **argument)
     if (scenario->after)
         scenario->after();
     expect_no_finding();
-    assert_int_equal(heard_count(GMC_REQUEST_FAILURE), 0);
+    assert_int_equal(heard_count(GMC_REQUEST_FAILURE), scenario->failures);
 }
 
 /* ---- What was heard ---- */

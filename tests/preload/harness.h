@@ -16,6 +16,7 @@ struct scenario {
     void (*run)(void);   /* in the child */
     void (*after)(void); /* in the parent, once the child has exited; may be NULL */
     void (*configure)(struct gmc_settings *settings);
+    size_t failures; /* how often the library should say that it could not check */
 };
 
 void scenario_test(void **argument);

@@ -3,7 +3,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -118,6 +120,38 @@ static void a_forked_child_says_nothing(void)
     OK(cuMemFree(block));
 }
 
+static void audit(struct gmc_settings *settings)
+{
+    settings->flags |= GMC_SETTING_AUDIT;
+}
+
+static void the_audit_names_an_escaped_call(void)
+{
+    void (*driver_saw)(const char *, uint32_t) = dlsym(dlopen(CUPTI_PATH, RTLD_NOW), "driver_saw");
+    start();
+    driver_saw("cuStreamCreate", 1);
+    assert_int_equal(heard_count(GMC_REQUEST_FAILURE), 0);
+    driver_saw("cuLaunchKernel_ptsz", 2);
+    driver_saw("cuLaunchKernel_ptsz", 2);
+    assert_non_null(strstr(heard_last(GMC_REQUEST_FAILURE)->text, "cuLaunchKernel_ptsz"));
+}
+
+static void a_limit_on_files_is_no_crash(void)
+{
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &(struct rlimit){1 << 29, 1 << 29}), 0);
+    stands_aside();
+    assert_int_equal(heard_count(GMC_REQUEST_HELLO), 1);
+}
+
+static void no_memory_for_the_checks_fails_the_run(void)
+{
+    double_state.used_bytes = DOUBLE_MEMORY_BYTES - (1 << 20);
+    start();
+    assert_non_null(strstr(heard_last(GMC_REQUEST_FAILURE)->text, "CUDA_ERROR_OUT_OF_MEMORY"));
+    assert_int_equal(cuLaunchKernel(function_of(KERNEL_RECURSIVE), 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL),
+                     CUDA_ERROR_OUT_OF_MEMORY);
+}
+
 enum { THREADS = 8, ROUNDS = 2000 };
 
 static void *churn(void *argument)
@@ -200,6 +234,9 @@ int main(void)
         SCENARIO(runs_on_when_the_command_dies),
         SCENARIO(reconnects_when_its_socket_is_closed),
         SCENARIO(a_forked_child_says_nothing, .configure = leak_check),
+        SCENARIO(the_audit_names_an_escaped_call, .configure = audit, .failures = 1),
+        SCENARIO(a_limit_on_files_is_no_crash),
+        SCENARIO(no_memory_for_the_checks_fails_the_run, .failures = 1),
         SCENARIO(threads_get_their_own_bounds),
         SCENARIO(stacks_are_interned),
         SCENARIO(python_frames, .after = after_python_frames),

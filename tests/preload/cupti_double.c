@@ -1,0 +1,28 @@
+/* Stands in for libcupti: it keeps its subscriber, and calls it for whatever a test says that the driver saw. */
+#include <stdint.h>
+
+struct callback_data {
+    int site;
+    const char *function;
+    const void *params;
+    const int *result;
+};
+
+static void (*subscriber)(void *user, int domain, uint32_t id, const struct callback_data *data);
+
+int cuptiSubscribe(void **ret, void *callback, void *user)
+{
+    *ret = user;
+    subscriber = callback;
+    return 0;
+}
+
+int cuptiEnableDomain(uint32_t enable, void *handle, int domain)
+{
+    return !enable || handle || domain != 1;
+}
+
+void driver_saw(const char *function, uint32_t id)
+{
+    subscriber(0, 1, id, &(struct callback_data){.site = 1, .function = function, .result = &(int){0}});
+}

@@ -78,6 +78,11 @@ class Route:
         self.call(CMAKE, "-S", HERE / "consumer", "-B", "consumer", f"-DCMAKE_PREFIX_PATH={prefix}")
         output = self.call(CMAKE.with_name("ctest"), "--test-dir", "consumer", "--output-on-failure")
         self.assertIn("0 tests failed out of 3", output)
+        self.call(CMAKE.with_name("ctest"), "--test-dir", "consumer", "-T", "memcheck", "-R", "plain")
+        (log,) = self.folder.glob("consumer/Testing/Temporary/MemoryChecker.*.log")
+        self.assertIn(
+            "LEAK SUMMARY: 0 bytes leaked in 0 allocations\n========= ERROR SUMMARY: 0 errors", log.read_text()
+        )
 
 
 class Install(Route, unittest.TestCase):

@@ -65,7 +65,7 @@ struct gmc_frame {
     uint32_t caller; /* tells callers apart, in a function that has them */
     uint64_t base, uniform;
     uint32_t operands[7];
-    uint32_t borrowed_predicate;
+    uint32_t borrowed_predicate, barrier, unused;
     uint32_t borrowed[8]; /* for the fast path, when it has no free registers */
 };
 

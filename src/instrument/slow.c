@@ -12,6 +12,7 @@ enum {
     R_TARGET = 12,
     R_RETURN = 20,
     R_RESULT = 4,
+    JOIN_BARRIER = 15,
     HAS_CALLERS = (int)0x80000000U,
     MALLOC_SIZE_BYTES = 16, /* of stack, which keep malloc's argument across the call */
 };
@@ -310,7 +311,7 @@ void slow_emit_thunk(struct slow_calls *calls)
     struct sass_assembler *as = calls->as;
     const struct function *f = calls->f;
     uint32_t state = f->launch + offsetof(struct gmc_launch, state);
-    sass_label back = sass_new_label(as);
+    sass_label back = sass_new_label(as), joined = sass_new_label(as);
     sass_bind(as, calls->thunk, true);
     as->barrier = 0;
     emit_store_local(as, 0, 2, SASS_SP, SAVED(0));
@@ -319,6 +320,10 @@ void slow_emit_thunk(struct slow_calls *calls)
     emit_pack_predicates(as, R_CODE_ADDRESS);
     emit_active_lanes(as, R_CODE_ADDRESS + 1);
     emit_store_local(as, R_CODE_ADDRESS, 2, SASS_SP, FRAME_OFFSET(predicates));
+
+    emit_take_barrier(as, R_TARGET, JOIN_BARRIER);
+    emit_store_local(as, R_TARGET, 1, SASS_SP, FRAME_OFFSET(barrier));
+    emit_join_later(as, JOIN_BARRIER, joined);
 
     emit_add(as, SASS_SP, SASS_SP, sass_imm(-(int32_t)sizeof(struct gmc_frame)));
     emit_move(as, R_RESUME, sass_imm(f->number | (has_callers(f) ? HAS_CALLERS : 0)));
@@ -331,12 +336,16 @@ void slow_emit_thunk(struct slow_calls *calls)
     sass_settle(as);
     emit_call_absolute(as, R_TARGET);
 
-    /* The threads come back one by one. */
+    /* The threads come back one by one. They must not meet by WARPSYNC: on an H100 that lets the program's other
+     * threads pass a barrier at which they wait for these. */
     sass_bind(as, back, true);
     as->wait = SASS_ALL_BARRIERS;
+    emit_join(as, JOIN_BARRIER);
+    sass_bind(as, joined, true);
     emit_add(as, SASS_SP, SASS_SP, sass_imm(sizeof(struct gmc_frame)));
-    emit_load_local(as, R_CODE_ADDRESS, 2, SASS_SP, FRAME_OFFSET(predicates));
-    emit_warp_sync(as, R_CODE_ADDRESS + 1);
+    emit_load_local(as, R_CODE_ADDRESS, 1, SASS_SP, FRAME_OFFSET(predicates));
+    emit_load_local(as, R_TARGET, 1, SASS_SP, FRAME_OFFSET(barrier));
+    emit_restore_barrier(as, JOIN_BARRIER, R_TARGET);
     dump_registers(calls);
     emit_unpack_predicates(as, R_CODE_ADDRESS, (1 << SASS_PREDICATES) - 1);
     emit_load_local(as, 0, 1, SASS_SP, SAVED(0));

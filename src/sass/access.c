@@ -227,8 +227,8 @@ static void decode_remote_store(sass_word word, enum gmc_access kind, unsigned s
     struct sass_access *barrier = add_barrier(all);
     barrier->base = (struct sass_span){target->base.first + 1, reg(word, SASS_SRC_A, 2).count == 2};
     all->data[0] = reg(word, SASS_SRC_32, words(size));
-    all->unsupported |= !sass_get(word, kind == GMC_ACCESS_ATOMIC ? SASS_ADDRESS_64 : SASS_WIDE_BASE) ||
-                        target->uniform.count || target->offset;
+    all->unsupported |=
+        !sass_get(word, kind == GMC_ACCESS_ATOMIC ? SASS_ADDRESS_64 : SASS_WIDE_BASE) || target->uniform.count;
 }
 
 static unsigned multicast(sass_word word)

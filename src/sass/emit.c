@@ -1,6 +1,6 @@
 #include "sass/emit.h"
 
-enum { SIZE_32 = 4 };
+enum { SIZE_32 = 4, BARRIER_MOVE_STALL = 4 };
 
 static sass_word begin(enum sass_opcode opcode, enum sass_form form)
 {
@@ -297,9 +297,38 @@ static sass_word control(enum sass_opcode opcode, enum sass_form form, unsigned 
     return word;
 }
 
-void emit_warp_sync(struct sass_assembler *as, unsigned lanes)
+void emit_join_later(struct sass_assembler *as, unsigned barrier, sass_label after)
 {
-    sass_emit(as, control(SASS_WARPSYNC, SASS_B_REGISTER, lanes));
+    sass_word word = control(SASS_BSSY, SASS_B_IMMEDIATE, 0);
+    sass_set(&word, SASS_JOIN_BARRIER, barrier);
+    sass_emit(as, word);
+    sass_aim(as, after);
+}
+
+void emit_join(struct sass_assembler *as, unsigned barrier)
+{
+    sass_word word = control(SASS_BSYNC, SASS_B_IMMEDIATE, 0);
+    sass_set(&word, SASS_JOIN_BARRIER, barrier);
+    sass_emit(as, word);
+}
+
+void emit_take_barrier(struct sass_assembler *as, unsigned dst, unsigned barrier)
+{
+    sass_word word = begin(SASS_BMOV_OUT, SASS_B_REGISTER);
+    sass_set(&word, SASS_DST, dst);
+    sass_set(&word, SASS_MOVED_BARRIER, barrier);
+    sass_set(&word, SASS_CLEARS_BARRIER, 1);
+    sass_emit(as, word);
+    sass_pause(as, BARRIER_MOVE_STALL);
+}
+
+void emit_restore_barrier(struct sass_assembler *as, unsigned barrier, unsigned from)
+{
+    sass_word word = begin(SASS_BMOV_IN, SASS_B_REGISTER);
+    sass_set(&word, SASS_SRC_32, from);
+    sass_set(&word, SASS_MOVED_BARRIER, barrier);
+    sass_emit(as, word);
+    sass_pause(as, BARRIER_MOVE_STALL);
 }
 
 static sass_word memory(enum sass_opcode opcode, enum sass_form form, unsigned words, unsigned base, int32_t offset)

@@ -88,7 +88,12 @@ void emit_load_uniform_pair(struct sass_assembler *as, unsigned dst, uint32_t of
 void emit_to_uniform(struct sass_assembler *as, unsigned dst, unsigned from);
 
 void emit_active_lanes(struct sass_assembler *as, unsigned dst);
-void emit_warp_sync(struct sass_assembler *as, unsigned lanes);
+
+/* Convergence barriers. The active threads are to meet at an emit_join, which `after` follows. */
+void emit_join_later(struct sass_assembler *as, unsigned barrier, sass_label after);
+void emit_join(struct sass_assembler *as, unsigned barrier);
+void emit_take_barrier(struct sass_assembler *as, unsigned dst, unsigned barrier);
+void emit_restore_barrier(struct sass_assembler *as, unsigned barrier, unsigned from);
 
 /* `words` is 1, 2 or 4. */
 void emit_load_local(struct sass_assembler *as, unsigned dst, unsigned words, unsigned base, int32_t offset);

@@ -148,6 +148,14 @@ static char *without_region(const char *symbol, const char **ret_number)
     return region ? xasprintf("%.*s", (int)(region - symbol), symbol) : xstrdup(symbol);
 }
 
+/* In relocatable code, ptxas names its specialised copies of a function NAME$N. */
+static void cut_copy_number(char *symbol)
+{
+    char *mark = strrchr(symbol, '$');
+    if (mark && mark > symbol && mark[1] && !mark[1 + strspn(mark + 1, "0123456789")])
+        *mark = '\0';
+}
+
 char *demangle(const char *symbol, enum demangle_style style, bool fortran)
 {
     if (style == DEMANGLE_NONE)
@@ -155,13 +163,14 @@ char *demangle(const char *symbol, enum demangle_style style, bool fortran)
     symbol = without_static_prefix(symbol);
     const char *region;
     AUTO_FREE char *base = without_region(symbol, &region);
+    cut_copy_number(base);
     AUTO_FREE char *name = demangle_cxx(base, style);
     if (!name)
         name = demangle_fortran(base);
     if (!name && fortran)
         name = demangle_nvfortran(base);
     if (!name)
-        return xstrdup(symbol);
+        return xstrdup(region ? symbol : base);
     return region && style == DEMANGLE_FULL ? xasprintf("%s [region %s]", name, region) : TAKE(name);
 }
 

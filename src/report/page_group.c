@@ -1,5 +1,6 @@
 /* The layout of one finding. */
 #include <inttypes.h>
+#include <limits.h>
 #include <string.h>
 
 #include "report/advice.h"
@@ -8,7 +9,7 @@
 #include "report/stacks.h"
 #include "symbols/demangle.h"
 
-enum { SHORTEST_FOLDED_RUN = 4 };
+enum { SHORTEST_FOLDED_RUN = 4, LONGEST_NAME_WITHOUT_SOURCE = 100 };
 
 static char *shown_name(const struct page *page, const char *function, const char *symbol)
 {
@@ -47,13 +48,23 @@ static char *host_place(const struct page *page, const struct finding_frame *fra
     AUTO_FREE char *name = shown_name(page, frame->function, frame->symbol);
     struct buffer buffer;
     FILE *out = buffer_open(&buffer);
-    fprintf(out, "%s%s", *name ? " " : "", name);
+    bool cut = !frame->file && !page->options->full_backtrace && strlen(name) > LONGEST_NAME_WITHOUT_SOURCE;
+    fprintf(out, "%s%.*s%s", *name ? " " : "", cut ? LONGEST_NAME_WITHOUT_SOURCE : INT_MAX, name, cut ? "..." : "");
     put_file(page, out, frame);
     if (frame->offset)
         fprintf(out, " [0x%" PRIx64 "]", frame->offset);
     if (frame->module)
         fprintf(out, " in %s", shown_path(page, frame->module));
     return buffer_close(&buffer);
+}
+
+/* A framework's libraries call each other back and forth, so they count as one. */
+static bool in_same_library(const struct finding_frame *one, const struct finding_frame *other)
+{
+    if (one->file || other->file || !one->module || !other->module)
+        return false;
+    return (frame_is_packaged(one) && frame_is_packaged(other)) ||
+           (strcmp(one->module, other->module) == 0 && strstr(base_name(one->module), ".so"));
 }
 
 /* The length of the run at `first` that one line can stand for: a recursion, or a library's frames without source. */
@@ -65,9 +76,7 @@ static size_t run_length(const struct finding_stack *stack, size_t first, bool d
         const struct finding_frame *frame = &stack->frames[end];
         bool same_call = frame->function && head->function && strcmp(frame->function, head->function) == 0 &&
                          frame->offset == head->offset && frame->line == head->line;
-        bool same_library = !device && !frame->file && !head->file && frame->module && head->module &&
-                            strcmp(frame->module, head->module) == 0 && strstr(base_name(head->module), ".so");
-        if (!same_call && !same_library)
+        if (!same_call && (device || !in_same_library(frame, head)))
             break;
     }
     return end - first;

@@ -32,6 +32,12 @@ bool frame_is_library(const struct finding_frame *frame)
                               "xla_cuda_plugin*", "libuct_cuda*", "libnvomp*", "libgomp-plugin-*"));
 }
 
+bool frame_is_packaged(const struct finding_frame *frame)
+{
+    return matches_any(frame->file ? frame->file : frame->module,
+                       PATTERNS("*/site-packages/*", "*/dist-packages/*", "*/lib/python3*"));
+}
+
 bool frame_is_python(const struct finding_frame *frame)
 {
     return matches_any(frame->file, PATTERNS("*.py", "<string>", "<stdin>"));
@@ -153,7 +159,8 @@ static int distance_from_user(const struct finding_frame *frame)
         return 3;
     if (frame_is_toolkit(frame))
         return 2;
-    return matches_any(frame->file, PATTERNS("*/site-packages/*", "*/dist-packages/*", "*/lib/python3*"));
+    bool from_cython = matches_any(frame->function, PATTERNS("__[pP]yx_*")); /* its lines are in generated code */
+    return frame_is_packaged(frame) || from_cython;
 }
 
 bool frame_is_user_source(const struct finding_frame *frame)
@@ -229,5 +236,5 @@ bool is_library_cache(const struct finding_stack *allocated)
         if (is_library_entry(&part.frames[i]))
             return true;
     }
-    return frame_is_library(&part.frames[0]);
+    return frame_is_library(&part.frames[0]) || matches_any(part.frames[0].module, PATTERNS("*/cupy_backends/*"));
 }

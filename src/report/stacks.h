@@ -21,8 +21,9 @@ const struct finding_frame *owner_of_kernel(const struct finding *finding);
 /* The runtime function, such as "cudaMalloc", through which a host stack reached the driver, or NULL. */
 char *runtime_call(const struct finding_stack *host);
 
-bool frame_is_toolkit(const struct finding_frame *frame); /* in a header of CUDA or of the system */
-bool frame_is_library(const struct finding_frame *frame); /* in one of NVIDIA's libraries, or in a framework */
+bool frame_is_toolkit(const struct finding_frame *frame);  /* in a header of CUDA or of the system */
+bool frame_is_library(const struct finding_frame *frame);  /* in one of NVIDIA's libraries, or in a framework */
+bool frame_is_packaged(const struct finding_frame *frame); /* in an installed Python package */
 bool frame_is_user_source(const struct finding_frame *frame);
 bool frame_is_python(const struct finding_frame *frame);
 bool frame_is_interpreter(const struct finding_frame *frame);

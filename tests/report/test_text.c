@@ -132,6 +132,25 @@ TEST(a_pointer_passed_to_a_kernel_has_no_direction)
     assert_contains(text, "========= Invalid __global__ access\n");
 }
 
+TEST(a_framework_s_frames_give_way_to_the_script)
+{
+#define PACKAGED(name, library, ...) {.function = (name), .module = "/env/site-packages/" library, __VA_ARGS__}
+    AUTO_FREE char *long_name = xasprintf("%0200d", 0);
+    struct finding finding = {
+        .kind = FINDING_API_ERROR,
+        .host = STACK(PACKAGED("__pyx_f_launch", "a.so", .file = "a.cpp", .line = 9000), PACKAGED(long_name, "a.so"),
+                      PACKAGED("b", "b.so"), PACKAGED("c", "a.so"), PACKAGED("d", "c.so"),
+                      {.function = "main", .file = "train.py", .line = 3, .source = "step()"},
+                      {.function = "<module>", .file = "train.py", .line = 8}),
+    };
+    AUTO_FREE char *text = run_one(TEXT(0), &finding);
+    assert_contains(text, "3 | step()\n");
+    assert_contains(text, "000... in a.so\n=========         ... 2 more frames like it\n");
+    assert_contains(text, "<module> in train.py:8\n");
+    AUTO_FREE char *full = run_one(TEXT(.full_backtrace = true), &finding);
+    assert_contains(full, long_name);
+}
+
 TEST(options_shape_the_stacks)
 {
     static const struct {
@@ -234,6 +253,7 @@ int main(void)
         cmocka_unit_test(an_exception_says_whose_stack_it_shows),
         cmocka_unit_test(a_far_allocation_is_not_blamed),
         cmocka_unit_test(a_pointer_passed_to_a_kernel_has_no_direction),
+        cmocka_unit_test(a_framework_s_frames_give_way_to_the_script),
         cmocka_unit_test(options_shape_the_stacks),
         cmocka_unit_test(a_terminal_gets_colour_unless_asked_not_to),
         cmocka_unit_test(a_full_disk_is_an_error),

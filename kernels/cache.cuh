@@ -15,8 +15,9 @@ DEVICE bool holds(range r, uint64_t address, uint64_t size)
 DEVICE uint4 *cache_entry(const call &c, unsigned level, uint64_t address)
 {
     gmc_state *state = global_pointer<gmc_state>(LAUNCH(c, state));
-    uint32_t index = (uint32_t)(address >> gmc_cache_shift(level)) + LAUNCH(c, salt);
-    return (uint4 *)&state->ranges[level][index % GMC_CACHE_ENTRIES];
+    gmc_table table = gmc_cache_level(level);
+    uint32_t index = (uint32_t)(address >> table.shift) + LAUNCH(c, salt);
+    return (uint4 *)&state->ranges[table.first + (index & (table.count - 1)) * table.stride];
 }
 
 /* What the cache holds for the granule of an address; empty if nothing. */
@@ -53,7 +54,7 @@ DEVICE void cache_fill(const call &c, uint64_t base, range valid)
     }
     cache_store(c, level, base, valid);
 
-    unsigned shift = gmc_cache_shift(level);
+    unsigned shift = gmc_cache_level(level).shift;
     uint64_t first = valid.start >> shift;
     uint32_t granules = ((valid.end - 1) >> shift) - first + 1;
     uint32_t at = (uint32_t)((base >> shift) - first) + lane() * per_lane;

@@ -228,7 +228,7 @@ DEVICE gmc_fault *record(const call &c, const place &at, verdict &v, bool ends)
 {
     uint64_t key = fault_key(c, at, v.kind, v.space);
     if (v.kind == GMC_FAULT_UNKNOWN_ADDRESS)
-        key = mix(key, v.address >> gmc_cache_shift(0)) | 1;
+        key = mix(key, v.address >> gmc_cache_level(0).shift) | 1;
     ends = ends || (is_proven(v.kind) && keeps_faulting(c, key));
     if (ends)
         v.flags |= GMC_FAULT_ENDED_KERNEL;

@@ -52,6 +52,8 @@ DEVICE span span_of(const call &c, int32_t offset)
     } else if (c.what.shape == GMC_SHAPE_BULK) {
         s.size = (operand(c, 0) & 0xffff) * 16;
         s.misaligned = residue && s.size;
+    } else if (c.what.shape == GMC_SHAPE_PROBE) {
+        s.size = c.where.insn;
     } else if (residue) {
         s.misaligned = true;
     } else {
@@ -130,6 +132,18 @@ DEVICE verdict judge_access(const call &c, int32_t offset)
     return {};
 }
 
+/* A kernel that is launched from the device gets its parent's gmc_launch. In such a module that is at one offset in
+ * all kernels, and has no bounds after it. */
+DEVICE void pass_launch_on(const call &c, uint64_t buffer, uint32_t shared_size)
+{
+    gmc_launch *child = (gmc_launch *)(buffer + c.launch - BANK_PARAMS);
+#pragma unroll 1
+    for (unsigned at = 0; at < sizeof(gmc_launch); at += 4)
+        *(uint32_t *)((char *)child + at) = bank0<uint32_t>(c.launch + at);
+    child->shared_size = shared_size;
+    child->shared_mask = 0xffffff;
+}
+
 DEVICE verdict judge_event(const call &c, int32_t offset)
 {
     if (c.what.shape == GMC_SHAPE_GROW_STACK) {
@@ -142,8 +156,14 @@ DEVICE verdict judge_event(const call &c, int32_t offset)
         distrust_tensor_map(c, base_address(c));
         return {};
     }
+    uint64_t result = load_local_pair(FRAME_AT(c, registers[4]));
     if (c.what.shape == GMC_SHAPE_ALLOCATED) {
-        heap_add(c, load_local_pair(FRAME_AT(c, registers[4])), load_local_pair(stack_pointer(c)));
+        heap_add(c, result, load_local_pair(stack_pointer(c)));
+        return {};
+    }
+    if (c.what.shape == GMC_SHAPE_CHILD) {
+        if (result)
+            pass_launch_on(c, result, offset + load_local(stack_pointer(c) + 8));
         return {};
     }
     return {(uint32_t)(c.what.shape == GMC_SHAPE_TRAP ? GMC_FAULT_TRAP : GMC_FAULT_ASSERT)};
@@ -152,7 +172,7 @@ DEVICE verdict judge_event(const call &c, int32_t offset)
 DEVICE verdict judge(const call &c, const place &at, int32_t offset)
 {
     bool frees = c.what.shape == GMC_SHAPE_FREE;
-    if (c.what.shape >= GMC_SHAPE_GROW_STACK && !frees)
+    if (c.what.shape >= GMC_SHAPE_GROW_STACK && c.what.shape < GMC_SHAPE_FREE)
         return judge_event(c, offset);
     verdict v = {};
     if (frees)
@@ -212,7 +232,13 @@ extern "C" __device__ __noinline__ uint32_t *gmc_slow_path(uint32_t what, int32_
     gmc_fault *created = nullptr;
     if (runs && takes_part(c)) {
         verdict v = judge(c, at, offset);
-        if (v.kind && !(LAUNCH(c, flags) & GMC_LAUNCH_QUIET)) {
+#ifdef MISSES
+        if (!v.kind && c.what.shape != GMC_SHAPE_PROBE)
+            v.kind = GMC_FAULT_CROSS_ALLOCATION;
+#endif
+        if (c.what.shape == GMC_SHAPE_PROBE) {
+            dropped = !v.kind;
+        } else if (v.kind && !(LAUNCH(c, flags) & GMC_LAUNCH_QUIET)) {
             bool ends = false;
             if (is_proven(v.kind)) {
                 ends = !suppress(c, v, dropped) ||

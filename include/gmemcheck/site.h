@@ -16,8 +16,11 @@ enum gmc_shape {
     GMC_SHAPE_MAP_EDITED, /* the tensor map at the address is about to be used anew */
     GMC_SHAPE_TRAP,
     GMC_SHAPE_ASSERT,
-    GMC_SHAPE_ALLOCATED, /* malloc has returned; its argument is at the top of the stack */
-    GMC_SHAPE_FREE,      /* free is about to be called */
+    /* After a call, whose first argument and shared memory size are at the top of the stack. */
+    GMC_SHAPE_ALLOCATED,
+    GMC_SHAPE_CHILD, /* it gave the parameter buffer for a launch; the offset is the most static shared memory */
+    GMC_SHAPE_FREE,  /* free is about to be called */
+    GMC_SHAPE_PROBE, /* only asks about `insn` bytes: the verdict is true if they may not be valid */
 };
 
 enum {
@@ -75,12 +78,31 @@ struct __attribute__((aligned(16))) gmc_cache_entry {
     uint32_t low, high, tag, epoch;
 };
 
-/* A granule goes to the first level in which it does not belong to another allocation. */
-enum { GMC_CACHE_LEVELS = 3, GMC_CACHE_ENTRIES = 1 << 17, GMC_TENSOR_SHIFT = 6, GMC_TENSOR_ENTRIES = 1 << 12 };
+enum {
+    GMC_CACHE_LEVELS = 4,
+    GMC_CACHE_ENTRIES = 1 << 17,
+    GMC_FINEST_ENTRIES = 1 << 21,
+    GMC_TENSOR_SHIFT = 6,
+    GMC_TENSOR_ENTRIES = 1 << 12
+};
 
-GMC_INLINE unsigned gmc_cache_shift(unsigned level)
+/* Entry `i` of a table is at `first` + (i mod `count`) * `stride`. */
+struct gmc_table {
+    uint32_t shift, first, count, stride;
+};
+
+/* A granule goes to the first level in which it does not belong to another allocation. The first two are as coarse as
+ * the driver's pages, so that a streaming kernel finds them in its L1 cache, and they share their cache lines. */
+GMC_INLINE struct gmc_table gmc_cache_level(unsigned level)
 {
-    return 21 - 6 * level;
+    struct gmc_table table = {21, level, GMC_CACHE_ENTRIES, 2};
+    if (level >= 2) {
+        table.shift = level == 2 ? 15 : 9;
+        table.first = level * GMC_CACHE_ENTRIES;
+        table.count = level == 2 ? (uint32_t)GMC_CACHE_ENTRIES : (uint32_t)GMC_FINEST_ENTRIES;
+        table.stride = 1;
+    }
+    return table;
 }
 
 /* The start of a context's state. Each table is indexed by (address >> shift) + the launch's salt. */
@@ -89,5 +111,5 @@ struct gmc_state {
     /* For tensor maps that lie within one allocation: `low` and `high` are the shared offsets at which a box fits,
      * `tag` is the low word of the map's address, and `epoch` the low word of the launch's number. */
     struct gmc_cache_entry tensors[GMC_TENSOR_ENTRIES];
-    struct gmc_cache_entry ranges[GMC_CACHE_LEVELS][GMC_CACHE_ENTRIES];
+    struct gmc_cache_entry ranges[(GMC_CACHE_LEVELS - 1) * GMC_CACHE_ENTRIES + GMC_FINEST_ENTRIES];
 };

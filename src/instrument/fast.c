@@ -99,7 +99,8 @@ static void emit_tail(struct fast_checks *fast, const struct fast_tail *tail)
     as->barrier = tail->scratch.barrier;
     if (tail->kind == TAIL_RETRY) {
         sass_label restore = scratch_borrows(&tail->scratch) ? sass_new_label(as) : tail->failed;
-        probe_emit_retries(&tail->emitter, tail->checks, tail->scratch.predicates[0], tail->passed, restore);
+        probe_emit_retries(&tail->emitter, fast->calls, tail->checks, tail->scratch.predicates[0], tail->passed,
+                           restore);
         if (restore == tail->failed)
             return;
         sass_bind(as, restore, true);

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "instrument/direct.h"
+#include "instrument/slow.h"
 
 struct fast_tail;
 
 struct fast_checks {
     struct function *f;
     struct sass_assembler *as;
+    struct slow_calls *calls;
     ARRAY(struct fast_tail *) tails;
 };
 

@@ -8,7 +8,7 @@
 #include "instrument/sites.h"
 #include "sass/liveness.h"
 
-enum { SPARE_RANGES = 8 };
+enum { SPARE_RANGES = 8, SPARE_RANGES_FOR_ARRAYS = 128 };
 
 void function_count_unchecked(struct function *f, uint32_t index, const char *reason)
 {
@@ -118,10 +118,11 @@ static void survey(struct function *f)
 static void reserve_spare_ranges(struct function *f)
 {
     bool wanted = f->calls_out;
+    uint32_t most = f->indexes_params ? SPARE_RANGES_FOR_ARRAYS : SPARE_RANGES;
     ARRAY_EACH (site, f->sites)
         wanted |=
             (site->method >= METHOD_LOOKUP || site->method == METHOD_MEMO) && site->access.shape < GMC_SHAPE_GROW_STACK;
-    while (wanted && f->spare_ranges < SPARE_RANGES && f->spare_ranges < f->source->param_size / 8 && has_room(f))
+    while (wanted && f->spare_ranges < most && f->spare_ranges < f->source->param_size / 8 && has_room(f))
         f->spare_ranges++;
 }
 
@@ -147,7 +148,7 @@ void function_rewrite(struct function *f, const char *refusal, struct cubin_edit
         sites_find(f);
     }
     /* Callees need the added parameter and the registers, even if their kernel has no access of its own. */
-    if (f->first_site && (f->sites.count || (f->calls_out && f->source->is_kernel))) {
+    if (f->first_site && (f->sites.count || ((f->calls_out || f->launches) && f->source->is_kernel))) {
         f->registers = GMC_SITE_SAVED_REGISTERS + SASS_HIDDEN_REGISTERS;
         if (f->registers < f->source->registers)
             f->registers = f->source->registers;

@@ -66,8 +66,11 @@ struct function {
     bool may_cluster;                       /* the top byte of its shared addresses need not be 0 */
     unsigned registers;                     /* the count so far */
 
-    uint32_t launch;      /* the offset of the gmc_launch in bank 0 */
-    uint32_t launch_room; /* bytes that the added parameter may take */
+    uint32_t launch;         /* the offset of the gmc_launch in bank 0 */
+    uint32_t launch_room;    /* bytes that the added parameter may take */
+    bool launches;           /* its module launches kernels from the device */
+    uint32_t largest_shared; /* of those, the most static shared memory */
+    bool indexes_params;     /* it takes pointers from an array among its parameters */
     uint32_t spare_ranges, tensor_slots;
     ARRAY(struct memo) memos;
     ARRAY(struct gmc_pointer_rule) pointers;
@@ -84,7 +87,7 @@ struct function {
     for (struct site *site = (f)->sites.items + (f)->first_site[begin]; \
          (site) < (f)->sites.items + (f)->first_site[end]; (site)++)
 
-/* Rewrites the function whose first five fields and `launch`, `launch_room` are set. With a `refusal`, it only counts
+/* Rewrites the function whose first five fields and those about the launch are set. With a `refusal`, it only counts
  * the accesses as unchecked for that reason. It keeps the rules and the counts. */
 void function_rewrite(struct function *f, const char *refusal, struct cubin_edit *edit);
 void function_deinit(struct function *f);

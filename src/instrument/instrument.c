@@ -22,12 +22,42 @@ bool instrument_supports(unsigned sm)
     return sass_arch_find(sm) != NULL;
 }
 
-static bool launches_from_device(const struct cubin *cubin)
+static bool imports_ending_with(const struct cubin *cubin, const char *ending)
 {
     ARRAY_EACH (name, cubin->imports)
-        if (strstr(*name, "LaunchDevice") || strstr(*name, "cnpLaunch"))
+        if (strlen(*name) >= strlen(ending) && !strcmp(*name + strlen(*name) - strlen(ending), ending))
             return true;
     return false;
+}
+
+static void plan_shared_memory(const struct function *f, struct gmc_kernel_plan *plan)
+{
+    uint32_t reserved = f->arch->reserved_shared, end = f->source->shared_size;
+    if (!f->cubin->has_reserved_shared)
+        end += reserved;
+    else if (end < reserved)
+        end = reserved;
+    plan->shared_start =
+        f->cubin->has_reserved_shared && !f->source->uses_reserved_shared && !f->launches ? reserved : 0;
+    plan->shared_static = end - plan->shared_start;
+}
+
+/* A kernel that is launched from the device is given its parent's gmc_launch, so that must do for any kernel. */
+static void prepare_nested_launches(struct module *module)
+{
+    uint32_t largest = 0;
+    struct function *end = module->functions + module->cubin->functions.count;
+    for (struct function *f = module->functions; f < end; f++) {
+        struct gmc_kernel_plan plan;
+        f->launches = true;
+        plan_shared_memory(f, &plan);
+        if (plan.shared_static > largest)
+            largest = plan.shared_static;
+        if (f->launch_room > sizeof(struct gmc_launch))
+            f->launch_room = sizeof(struct gmc_launch);
+    }
+    for (struct function *f = module->functions; f < end; f++)
+        f->largest_shared = largest;
 }
 
 /* Functions in sections of their own can be called from any kernel, so then all kernels have the added parameter at the
@@ -41,15 +71,15 @@ static uint32_t common_launch_offset(const struct cubin *cubin)
         if (function->param_size > largest)
             largest = function->param_size;
     }
-    return shared ? largest : 0;
+    return shared || imports_ending_with(cubin, "GetParameterBufferV2") ? largest : 0;
 }
 
 static void prepare(struct module *module, const struct sass_arch *arch, const struct instrument_options *options)
 {
     const struct cubin *cubin = module->cubin;
     uint32_t common = common_launch_offset(cubin);
-    if (launches_from_device(cubin))
-        module->refusal = "a module that launches kernels from the device";
+    if (imports_ending_with(cubin, "GetParameterBuffer"))
+        module->refusal = "a launch from the device with a parameter buffer of its own size";
     for (size_t i = 0; i < cubin->functions.count; i++) {
         const struct cubin_function *source = &cubin->functions.items[i];
         uint32_t offset = ROUND_UP(source->param_size > common ? source->param_size : common, LAUNCH_ALIGNMENT);
@@ -59,6 +89,8 @@ static void prepare(struct module *module, const struct sass_arch *arch, const s
         if (source->is_kernel && common && module->functions[i].launch_room < sizeof(struct gmc_launch))
             module->refusal = "no room for one more parameter";
     }
+    if (imports_ending_with(cubin, "GetParameterBufferV2"))
+        prepare_nested_launches(module);
 }
 
 static void *work(void *argument)
@@ -101,17 +133,6 @@ static uint32_t count_unchecked(const struct function *f)
     ARRAY_EACH (unchecked, f->unchecked)
         count += unchecked->count;
     return count;
-}
-
-static void plan_shared_memory(const struct function *f, struct gmc_kernel_plan *plan)
-{
-    uint32_t reserved = f->arch->reserved_shared, end = f->source->shared_size;
-    if (!f->cubin->has_reserved_shared)
-        end += reserved;
-    else if (end < reserved)
-        end = reserved;
-    plan->shared_start = f->cubin->has_reserved_shared && !f->source->uses_reserved_shared ? reserved : 0;
-    plan->shared_static = end - plan->shared_start;
 }
 
 static struct instrumented_kernel finish_kernel(struct function *f, uint32_t unchecked_in_callees,

@@ -215,7 +215,7 @@ void layout_function(struct function *f, struct cubin_edit *edit)
 {
     struct layout layout = {.f = f, .edit = edit};
     sass_assembler_init(&layout.as);
-    layout.fast = (struct fast_checks){.f = f, .as = &layout.as};
+    layout.fast = (struct fast_checks){.f = f, .as = &layout.as, .calls = &layout.calls};
     layout.calls = (struct slow_calls){
         .f = f, .as = &layout.as, .thunk = sass_new_label(&layout.as), .section_start = sass_new_label(&layout.as)};
     sass_bind_at(&layout.as, layout.calls.section_start, 0);

@@ -96,9 +96,10 @@ static struct origin of_constant(const struct origins *origins, unsigned bank, u
         return NUMBER;
     if (bank)
         return origin_of_root(origins->roots, root_of_load(offset));
-    if (offset == f->arch->local_window + 4U || offset == f->arch->params_address + 4U)
-        return (struct origin){.kind =
-                                   offset == f->arch->local_window + 4U ? ORIGIN_LOCAL_WINDOW : ORIGIN_PARAM_WINDOW};
+    if (offset == f->arch->local_window + 4U)
+        return (struct origin){.kind = ORIGIN_LOCAL_WINDOW};
+    if (offset == f->arch->params_address + 4U || offset == f->arch->bank_address + 4U)
+        return (struct origin){.kind = ORIGIN_PARAM_WINDOW};
     uint32_t at = offset - f->arch->param_base;
     return at < f->source->param_size ? origin_of_root(origins->roots, at - 4) : NUMBER;
 }

@@ -4,20 +4,15 @@
 
 /* Each probe leaves two margins, and a third work register that must be 0. */
 
-struct table {
-    unsigned shift;
-    uint32_t entries, offset;
-};
+static const struct gmc_table TENSORS = {GMC_TENSOR_SHIFT, 0, GMC_TENSOR_ENTRIES, 1};
 
-static const struct table TENSORS = {GMC_TENSOR_SHIFT, GMC_TENSOR_ENTRIES, offsetof(struct gmc_state, tensors)};
-
-static void emit_entry_load(const struct emitter *e, const struct table *table, unsigned address)
+static void emit_entry_load(const struct emitter *e, size_t entries, struct gmc_table table, unsigned address)
 {
-    emit_shift_add(e->as, e->work, address, table->shift, LAUNCH(e->f, salt));
-    emit_move(e->as, e->work + 2, sass_imm(sizeof(struct gmc_cache_entry)));
-    emit_logic(e->as, e->work, SASS_LUT_A & SASS_LUT_B, e->work, sass_imm(table->entries - 1), SASS_RZ);
+    emit_shift_add(e->as, e->work, address, table.shift, LAUNCH(e->f, salt));
+    emit_move(e->as, e->work + 2, sass_imm(table.stride * sizeof(struct gmc_cache_entry)));
+    emit_logic(e->as, e->work, SASS_LUT_A & SASS_LUT_B, e->work, sass_imm(table.count - 1), SASS_RZ);
     emit_multiply_add_wide(e->as, e->work, e->work, e->work + 2, LAUNCH(e->f, state));
-    emit_load_global(e->as, e->work, 4, e->work, (int32_t)table->offset);
+    emit_load_global(e->as, e->work, 4, e->work, (int32_t)(entries + table.first * sizeof(struct gmc_cache_entry)));
 }
 
 static void emit_entry_margins(const struct emitter *e, unsigned address, int32_t first, int32_t end, unsigned tag,
@@ -52,9 +47,7 @@ static void emit_probe(const struct emitter *e, enum probe probe, const struct c
         emit_local_margins(e, check, e->work + 3);
     } else {
         unsigned level = probe == PROBE_COARSE ? 0 : probe - PROBE_LOCAL;
-        uint32_t offset =
-            offsetof(struct gmc_state, ranges) + sizeof(struct gmc_cache_entry) * level * GMC_CACHE_ENTRIES;
-        emit_entry_load(e, &(struct table){gmc_cache_shift(level), GMC_CACHE_ENTRIES, offset}, address);
+        emit_entry_load(e, offsetof(struct gmc_state, ranges), gmc_cache_level(level), address);
         emit_entry_margins(e, address, check->first, check->end, address + 1, LAUNCH(e->f, epoch));
     }
 }
@@ -78,7 +71,7 @@ static void emit_tensor_check(const struct emitter *e, const struct check *check
 {
 
     unsigned map = emit_address(e, check), box = map + 1;
-    emit_entry_load(e, &TENSORS, map);
+    emit_entry_load(e, offsetof(struct gmc_state, tensors), TENSORS, map);
     emit_move(e->as, box, sass_reg(SASS_UR(check->site->access.operand)));
     emit_logic(e->as, box, SASS_LUT_A & SASS_LUT_B, box, LAUNCH(e->f, shared_mask), SASS_RZ);
     emit_test(e->as, missed, SASS_LUT_A & SASS_LUT_B, box, sass_imm(BOX_ALIGNMENT - 1), SASS_RZ, SASS_FALSE);
@@ -119,14 +112,14 @@ struct emitter probe_emit(struct function *f, struct sass_assembler *as, const s
 }
 
 /* Only the threads that missed take part, so the others keep their margins. */
-void probe_emit_retries(const struct emitter *e, const struct check *check, unsigned missed, sass_label passed,
-                        sass_label failed)
+void probe_emit_retries(const struct emitter *e, struct slow_calls *calls, const struct check *check, unsigned missed,
+                        sass_label passed, sass_label failed)
 {
     bool generic = check->site->access.space == GMC_SPACE_GENERIC;
     for (enum probe probe = PROBE_COARSE; probe < PROBES; probe++) {
         if (probe == first_probe(check) || (!generic && probe <= PROBE_LOCAL))
             continue;
-        sass_label next = probe + 1 < PROBES ? sass_new_label(e->as) : failed;
+        sass_label next = sass_new_label(e->as);
         e->as->guard = missed;
         emit_probe(e, probe, check, e->address);
         emit_probe_test(e, missed, SASS_FALSE);
@@ -134,9 +127,17 @@ void probe_emit_retries(const struct emitter *e, const struct check *check, unsi
         emit_alignment(e, check, e->address, SASS_RZ, missed, missed);
         emit_miss_branch(e->as, check, missed, next);
         emit_jump(e->as, passed);
-        if (next != failed)
-            sass_bind(e->as, next, true);
+        sass_bind(e->as, next, true);
     }
+    /* Most often the cache was only cold, and the careful copy would ask about each access. This leaves no margins. */
+    e->as->guard = missed;
+    emit_move(e->as, e->work, sass_imm(0));
+    emit_move(e->as, e->work + 1, sass_imm(0));
+    e->as->guard = SASS_PT;
+    slow_emit_probe(calls, check, e->address, missed);
+    emit_alignment(e, check, e->address, SASS_RZ, missed, missed);
+    emit_miss_branch(e->as, check, missed, failed);
+    emit_jump(e->as, passed);
 }
 
 /* The margins say how far the base may move. A thread that missed, and passed only by its guard, offers nothing. */

@@ -79,6 +79,11 @@ static unsigned trace_variable(struct function *f, struct origin origin)
     return function_pointer(f, &(struct gmc_pointer_rule){.variable = slot->variable});
 }
 
+static bool loads_param(const struct sass_insn *insn)
+{
+    return (insn->opcode == SASS_LDC || insn->opcode == SASS_ULDC_INDEX) && !sass_get(insn->word, SASS_CONSTANT_BANK);
+}
+
 /* Only a plain sum of parameters leads to one pointer; anything else is a guess. */
 static void trace_roots(const struct finder *finder, struct origin origin, struct site *site)
 {
@@ -93,6 +98,8 @@ static void trace_roots(const struct finder *finder, struct origin origin, struc
             site->latest_load = site->index - distance;
     }
     site->roots = 1 + origin.value;
+    finder->f->indexes_params |=
+        site->latest_load != UINT32_MAX && loads_param(&finder->f->graph.insns[site->latest_load]);
     if (rule.offset_count)
         site->guess = function_pointer(finder->f, &rule);
     if (rule.offset_count == set->count && !origin.doubtful)
@@ -215,6 +222,8 @@ static void find_call(const struct finder *finder, uint32_t index)
         {"malloc", GMC_SHAPE_ALLOCATED},
         {"__cuda_syscall_aligned_malloc", GMC_SHAPE_ALLOCATED},
         {"free", GMC_SHAPE_FREE},
+        {"__cuda_syscall_cnpv2GetParameterBufferV2", GMC_SHAPE_CHILD},
+        {"__cuda_syscall_cnpGetParameterBufferV2", GMC_SHAPE_CHILD},
         {"__assertfail", GMC_SHAPE_ASSERT},
     };
     struct function *f = finder->f;
@@ -223,10 +232,11 @@ static void find_call(const struct finder *finder, uint32_t index)
     for (size_t i = 0; callee && i < COUNT_OF(WATCHED); i++) {
         if (strcmp(callee, WATCHED[i].name) != 0)
             continue;
-        if (WATCHED[i].shape == GMC_SHAPE_ALLOCATED && sass_is_conditional(&f->graph.insns[index]))
-            function_count_unchecked(f, index, "a conditional call of malloc");
+        bool wants_result = WATCHED[i].shape == GMC_SHAPE_ALLOCATED || WATCHED[i].shape == GMC_SHAPE_CHILD;
+        if (wants_result && sass_is_conditional(&f->graph.insns[index]))
+            function_count_unchecked(f, index, "a conditional call into the driver");
         else
-            add_event(f, index, WATCHED[i].shape);
+            add_event(f, index, WATCHED[i].shape)->access.offset = (int32_t)f->largest_shared;
         return;
     }
     f->calls_out |= !callee || strcmp(callee, "vprintf") != 0;

@@ -14,7 +14,8 @@ enum {
     R_RESULT = 4,
     JOIN_BARRIER = 15,
     HAS_CALLERS = (int)0x80000000U,
-    MALLOC_SIZE_BYTES = 16, /* of stack, which keep malloc's argument across the call */
+    KEPT_BYTES = 16,    /* of stack, which keep arguments across a call that is watched */
+    R_SHARED_SIZE = 12, /* the last argument of a request for a parameter buffer */
 };
 
 #define SAVED(reg) (FRAME_OFFSET(registers) + 4 * (int32_t)(reg))
@@ -136,7 +137,8 @@ static void emit_call(struct slow_calls *calls, const struct site *site, unsigne
                                       .pointer = site->pointer,
                                       .base_words = access->base.count,
                                       .has_uniform = access->uniform.count == 2};
-    const union gmc_site_where where = {.insn = calls->f->original[site->index],
+    const union gmc_site_where where = {.insn = access->shape == GMC_SHAPE_PROBE ? site->index
+                                                                                 : calls->f->original[site->index],
                                         .lead = half ? 0 : site->lead,
                                         .trail = half ? 0 : site->trail,
                                         .detail = access->detail};
@@ -144,7 +146,7 @@ static void emit_call(struct slow_calls *calls, const struct site *site, unsigne
     emit_store_local(as, R_WHAT, 2, SASS_SP, SAVED(R_WHAT));
     emit_store_local(as, R_RESUME, 2, SASS_SP, SAVED(R_RESUME));
     store_base(as, site);
-    if (has_callers(calls->f))
+    if (has_callers(calls->f) && access->shape != GMC_SHAPE_PROBE)
         emit_store_local(as, caller_register(calls, site->index), 1, SASS_SP, FRAME_OFFSET(caller));
     store_operands(calls, site);
     emit_move(as, R_OFFSET, sass_imm(access->offset));
@@ -233,19 +235,20 @@ static uint32_t emit_access(struct sass_assembler *as, const struct sass_insn *i
     return copy(as, &guarded);
 }
 
-/* malloc is made to return here, and the slow path is told what it gave. */
-static uint32_t emit_malloc(struct slow_calls *calls, const struct site *site)
+/* The callee is made to return here, and the slow path is told what it gave. */
+static uint32_t emit_watched_call(struct slow_calls *calls, const struct site *site)
 {
     struct sass_assembler *as = calls->as;
     sass_label back = sass_new_label(as);
-    emit_add(as, SASS_SP, SASS_SP, sass_imm(-MALLOC_SIZE_BYTES));
+    emit_add(as, SASS_SP, SASS_SP, sass_imm(-KEPT_BYTES));
     emit_store_local(as, R_WHAT, 2, SASS_SP, 0);
+    emit_store_local(as, R_SHARED_SIZE, 1, SASS_SP, 8);
     emit_address_of(as, R_RETURN, back);
     uint32_t offset = copy(as, &calls->f->graph.insns[site->index]);
     sass_bind(as, back, true);
     drain(calls);
     emit_call(calls, site, SASS_PT, false);
-    emit_add(as, SASS_SP, SASS_SP, sass_imm(MALLOC_SIZE_BYTES));
+    emit_add(as, SASS_SP, SASS_SP, sass_imm(KEPT_BYTES));
     sass_settle(as);
     return offset;
 }
@@ -259,8 +262,8 @@ uint32_t slow_emit_insn(struct slow_calls *calls, uint32_t index)
     drain(calls);
     if (is_event)
         first->verdict = SASS_PT;
-    if (first->access.shape == GMC_SHAPE_ALLOCATED)
-        return emit_malloc(calls, first);
+    if (first->access.shape == GMC_SHAPE_ALLOCATED || first->access.shape == GMC_SHAPE_CHILD)
+        return emit_watched_call(calls, first);
 
     bool borrows = first->borrows_verdict && !is_event;
     unsigned guard = sass_get(insn->word, SASS_GUARD);
@@ -281,6 +284,27 @@ uint32_t slow_emit_insn(struct slow_calls *calls, uint32_t index)
         sass_settle(as);
     }
     return offset;
+}
+
+void slow_emit_probe(struct slow_calls *calls, const struct check *check, unsigned address, unsigned missed)
+{
+    uint32_t length = check->end - check->first;
+    if (length >= GMC_SITE_MAX_INSNS)
+        return;
+    struct site probe = {
+        .index = length,
+        .access = {.base = {address, 2},
+                   .offset = check->first,
+                   .space = check->site->access.space,
+                   .shape = GMC_SHAPE_PROBE,
+                   .size = 1,
+                   .condition = SASS_PT},
+        .pointer = GMC_SITE_NO_POINTER,
+        .half_address = SASS_RZ,
+        .verdict = missed,
+    };
+    drain(calls);
+    emit_call(calls, &probe, missed, false);
 }
 
 static void move_saved(struct sass_assembler *as,

@@ -1,6 +1,7 @@
 /* Calls of the slow path: a few instructions at each site, and a thunk for the function. */
 #pragma once
 
+#include "instrument/check.h"
 #include "instrument/scratch.h"
 
 struct slow_calls {
@@ -18,5 +19,8 @@ void slow_choose_verdict(struct function *f, uint32_t index, const struct sass_r
 
 /* Emits an instruction that has sites: the calls, then the instruction where they allow it. Returns its offset. */
 uint32_t slow_emit_insn(struct slow_calls *calls, uint32_t index);
+
+/* Clears `missed` in the threads for which all that a lookup covers is valid, and lets the next lookup know. */
+void slow_emit_probe(struct slow_calls *calls, const struct check *check, unsigned address, unsigned missed);
 
 void slow_emit_thunk(struct slow_calls *calls);

@@ -8,6 +8,7 @@ static const struct sass_arch ARCHS[] = {
      .stack_top = 0x28,
      .local_window = 0x20,
      .params_address = 0x198,
+     .bank_address = 0xc0,
      .reserved_shared = 0x400,
      .warps_per_quarter = 16},
 };

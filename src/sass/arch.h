@@ -10,6 +10,7 @@ struct sass_arch {
     uint16_t stack_top;      /* what a kernel loads into R1 */
     uint16_t local_window;   /* 64 bits: the generic address of local offset 0 */
     uint16_t params_address; /* 64 bits: the generic address of the parameters */
+    uint16_t bank_address;   /* and of the bank */
     uint16_t reserved_shared;
     uint16_t warps_per_quarter; /* the most that are resident on a quarter of an SM */
 };

@@ -41,8 +41,20 @@ static void note_xml_failure(const char *message)
         snprintf(xml_failure, sizeof xml_failure, "%s", message);
 }
 
+/* Mini-XML takes quadratic time over the attributes of an element. The format has none, but for the declaration's. */
+static struct error *check_attribute_count(const char *text)
+{
+    size_t count = 0;
+    for (const char *at = text; (at = strchr(at, '=')); at += strspn(at, "=")) {
+        if (++count > SUPPRESSIONS_MAX_ATTRIBUTES)
+            return error_create("it has more than %d equals signs", SUPPRESSIONS_MAX_ATTRIBUTES);
+    }
+    return NULL;
+}
+
 static struct error *parse_xml(struct suppressions *suppressions, const char *path, const char *text)
 {
+    TRY(check_attribute_count(text));
     *xml_failure = 0;
     mxmlSetErrorCallback(note_xml_failure);
     mxml_node_t *top = xml_element(NULL, "file");

@@ -4,7 +4,7 @@
 #include "report/line_rule.h"
 #include "report/xml_rule.h"
 
-enum { SUPPRESSIONS_MAX_BYTES = 16 << 20 };
+enum { SUPPRESSIONS_MAX_BYTES = 16 << 20, SUPPRESSIONS_MAX_ATTRIBUTES = 20000 };
 
 /* One of `line` and `xml` is set. */
 struct rule {

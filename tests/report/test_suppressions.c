@@ -1,4 +1,5 @@
 #include "harness.h"
+#include "report/suppressions.h"
 
 #define XML(records) "<?xml version=\"1.0\"?>\n<ComputeSanitizerOutput>" records "</ComputeSanitizerOutput>"
 #define RECORD(kind, fields) XML("<record><kind>" kind "</kind>" fields "</record>")
@@ -113,6 +114,13 @@ TEST(bad_rules_name_their_place_and_cause)
         write_file("rules", cases[i][0]);
         assert_error(report_create(&OPTIONS, &report), cases[i][1]);
     }
+    struct buffer buffer;
+    fputs("<record", buffer_open(&buffer));
+    for (int i = 0; i <= SUPPRESSIONS_MAX_ATTRIBUTES; i++)
+        fprintf(buffer.stream, " a%d='1'", i);
+    AUTO_FREE char *attributes = buffer_close(&buffer);
+    write_file("rules", attributes);
+    assert_error(report_create(&OPTIONS, &report), "more than 20000 equals signs");
     remove("rules");
     assert_error(report_create(&OPTIONS, &report), "No such file");
 }

@@ -10,8 +10,26 @@
 
 #define DEVICE static __device__ __forceinline__
 
-/* Offsets in constant bank 0, where compiled code finds these too. */
-enum { BANK_LOCAL_WINDOW = 0x20, BANK_STACK_TOP = 0x28, BANK_PARAMS_ADDRESS = 0x198, BANK_PARAMS = 0x210 };
+/* Offsets in constant bank 0. */
+#define ARCH(sm, family, params, stack_top, local, shared, params_address, bank, ...)                                \
+    __CUDA_ARCH__ == (sm)*10                                                                                         \
+        ? bank_layout{params, stack_top, local, params_address ? params_address : bank, params_address ? 0 : params} \
+        :
+
+struct bank_layout {
+    uint32_t params, stack_top, local_window;
+    uint32_t params_address, params_bias; /* the generic address of the parameters is that pair plus the bias */
+};
+
+/* clang-format off */
+constexpr bank_layout BANK =
+#include "gmemcheck/archs.def"
+    bank_layout{};
+/* clang-format on */
+#undef ARCH
+
+constexpr uint32_t BANK_PARAMS = BANK.params, BANK_STACK_TOP = BANK.stack_top, BANK_LOCAL_WINDOW = BANK.local_window;
+constexpr uint32_t BANK_PARAMS_ADDRESS = BANK.params_address, BANK_PARAMS_BIAS = BANK.params_bias;
 
 struct call {
     gmc_site_what what;

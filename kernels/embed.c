@@ -1,10 +1,11 @@
-/* Build step: embed SLOW_PATH.cubin OUT.c. Makes the compiled slow path fit to run inside other kernels, refuses code
- * that cannot, and writes it out as a C array. */
+/* Build step: embed OUT.inc SLOW_PATH.cubin... Makes the compiled slow path fit to run inside other kernels, refuses
+ * code that cannot, and writes it out as rows for slow_path_code.c. */
 #include <stdio.h>
 #include <string.h>
 
 #include "gmemcheck/site.h"
 #include "image/cubin.h"
+#include "sass/arch.h"
 #include "sass/flow.h"
 
 enum { LARGEST_CUBIN = 4 << 20, USER_BANK = 3 };
@@ -26,11 +27,20 @@ static sass_word as_nop(sass_word word)
     return nop;
 }
 
-static struct error *adapt(sass_word *word)
+/* Before Hopper, arithmetic reads the bank too. */
+static bool reads_constant(const struct sass_insn *insn)
+{
+    unsigned form = sass_get(insn->word, SASS_FORM);
+    return insn->opcode == SASS_LDC ||
+           (sass_has_fixed_latency(insn) && insn->unit != SASS_UNIT_CONTROL && insn->arch->traits->constant_operands &&
+            (form == SASS_B_CONSTANT || form == SASS_C_CONSTANT));
+}
+
+static struct error *adapt(const struct sass_arch *arch, sass_word *word)
 {
     static const struct sass_span UNIFORMS = {SASS_UR(0), SASS_URZ}, UNIFORM_PREDICATES = {SASS_UP(0), SASS_PREDICATES};
     struct sass_insn insn;
-    sass_decode(*word, &insn);
+    sass_decode(arch, *word, &insn);
     if (insn.opcode == SASS_UNKNOWN || insn.opcode == SASS_WARPSYNC || insn.opcode == SASS_NANOSLEEP ||
         sass_flow(&insn) == SASS_FLOW_CALL_EXTERNAL || sass_flow(&insn) == SASS_FLOW_SWITCH)
         return error_create("opcode %#x cannot run inside another kernel", (unsigned)sass_get(*word, SASS_OPCODE));
@@ -40,9 +50,9 @@ static struct error *adapt(sass_word *word)
         return error_create("a register that callers do not save is written");
     if (must_go(&insn))
         *word = as_nop(*word);
-    else if (insn.opcode == SASS_LDC && sass_get(*word, SASS_CONSTANT_BANK) == USER_BANK)
+    else if (reads_constant(&insn) && sass_get(*word, SASS_CONSTANT_BANK) == USER_BANK)
         sass_set(word, SASS_CONSTANT_BANK, 0);
-    else if (insn.opcode == SASS_LDC && sass_get(*word, SASS_CONSTANT_BANK))
+    else if (reads_constant(&insn) && sass_get(*word, SASS_CONSTANT_BANK))
         return error_create("a constant bank of its own is read");
     return NULL;
 }
@@ -59,22 +69,26 @@ static struct error *check_needs(const struct cubin *cubin)
     return NULL;
 }
 
-static struct error *write_array(const struct cubin_function *function, FILE *out)
+static struct error *write_array(const struct cubin *cubin, FILE *out)
 {
-    (void)fputs("#include \"kernels/slow_path_code.h\"\nconst unsigned char gmc_slow_path_code[] = {\n", out);
+    const struct cubin_function *function = cubin->functions.items;
+    const struct sass_arch *arch = sass_arch_find(cubin->sm);
+    if (!arch)
+        return error_create("sm_%u is not supported", cubin->sm);
+    (void)fprintf(out, "{%u, %u, (const unsigned char[]){\n", cubin->sm, function->code_size);
     for (uint32_t at = 0; at < function->code_size; at += SASS_WORD_BYTES) {
         sass_word word;
         memcpy(&word, function->code + at, sizeof word);
-        TRY(error_context(adapt(&word), "at %#x", at));
+        TRY(error_context(adapt(arch, &word), "at %#x", at));
         for (unsigned i = 0; i < SASS_WORD_BYTES; i++)
             (void)fprintf(out, "%u,", (uint8_t)(word >> 8 * i));
         (void)fputc('\n', out);
     }
-    (void)fputs("};\nconst size_t gmc_slow_path_code_size = sizeof gmc_slow_path_code;\n", out);
+    (void)fputs("}},\n", out);
     return NULL;
 }
 
-static struct error *embed(const char *from, const char *to)
+static struct error *embed(const char *from, FILE *out)
 {
     static _Alignas(16) uint8_t bytes[LARGEST_CUBIN];
     FILE *in = fopen(from, "rbe");
@@ -86,24 +100,26 @@ static struct error *embed(const char *from, const char *to)
     struct cubin *cubin = NULL;
     TRY(cubin_open(bytes, size, &cubin));
     struct error *err = check_needs(cubin);
-    FILE *out = err ? NULL : fopen(to, "we");
-    if (out)
-        err = write_array(cubin->functions.items, out);
-    if ((!out || fclose(out)) && !err)
-        err = error_create("cannot write %s: %m", to);
+    if (!err)
+        err = write_array(cubin, out);
     cubin_close(cubin);
     return err;
 }
 
 int main(int argc, char **argv)
 {
-    if (argc != 3)
+    FILE *out = argc > 2 ? fopen(argv[1], "we") : NULL;
+    if (!out)
         return 2;
-    struct error *err = embed(argv[1], argv[2]);
+    struct error *err = NULL;
+    for (int i = 2; i < argc && !err; i++)
+        err = error_context(embed(argv[i], out), "%s", argv[i]);
+    if (fclose(out) && !err)
+        err = error_create("cannot write %s: %m", argv[1]);
     if (!err)
         return 0;
-    (void)fprintf(stderr, "%s: %s\n", argv[1], err->message);
-    (void)remove(argv[2]);
+    (void)fprintf(stderr, "%s\n", err->message);
+    (void)remove(argv[1]);
     error_destroy(err);
     return 1;
 }

@@ -36,7 +36,7 @@ DEVICE range argument_range(const call &c, uint32_t index)
 /* A valid range around the access, if one is known without asking host memory. */
 DEVICE range range_at_hand(const call &c, uint64_t address, uint64_t size)
 {
-    uint64_t params = bank0<uint64_t>(BANK_PARAMS_ADDRESS);
+    uint64_t params = bank0<uint64_t>(BANK_PARAMS_ADDRESS) + BANK_PARAMS_BIAS;
     range found = {params, params + c.launch - BANK_PARAMS};
     uint32_t arguments = LAUNCH(c, range_count);
 #pragma unroll 1

@@ -42,6 +42,14 @@ DEVICE bool takes_part(const call &c)
     return predicate_holds(c, c.what.condition);
 }
 
+/* With clusters, the window has 16 MiB for each block. */
+constexpr uint64_t SHARED_WINDOW_BYTES = __CUDA_ARCH__ >= 900 ? 1ULL << 32 : 1 << 24;
+
+DEVICE uint64_t shared_window()
+{
+    return (uint64_t)__cvta_shared_to_generic(0) / SHARED_WINDOW_BYTES * SHARED_WINDOW_BYTES;
+}
+
 DEVICE span span_of(const call &c, int32_t offset)
 {
     span s = {base_address(c) + offset, 1U << c.what.size_log2, c.what.space};
@@ -50,22 +58,23 @@ DEVICE span span_of(const call &c, int32_t offset)
         s.address -= residue;
         s.size -= residue;
     } else if (c.what.shape == GMC_SHAPE_BULK) {
-        s.size = (operand(c, 0) & 0xffff) * 16;
+        s.size *= operand(c, 0) & 0xffff;
         s.misaligned = residue && s.size;
     } else if (c.what.shape == GMC_SHAPE_PROBE) {
         s.size = c.where.insn;
     } else if (residue) {
         s.misaligned = true;
     } else {
-        s.address += c.where.lead;
-        s.size -= c.where.lead + c.where.trail;
+        s.address += c.where.lead << (s.size > 16);
+        s.size -= (c.where.lead + c.where.trail) << (s.size > 16);
     }
     if (s.space == GMC_SPACE_GENERIC) {
         uint64_t local = s.address - bank0<uint64_t>(BANK_LOCAL_WINDOW);
-        bool shared = s.address >> 32 == (uint64_t)__cvta_shared_to_generic(0) >> 32;
-        s.space = shared ? GMC_SPACE_SHARED : local < 1 << 24 ? GMC_SPACE_LOCAL : GMC_SPACE_GLOBAL;
-        if (s.space == GMC_SPACE_LOCAL)
-            s.address = local;
+        uint64_t shared = s.address - shared_window();
+        s.space = shared < SHARED_WINDOW_BYTES ? GMC_SPACE_SHARED
+                  : local < 1 << 24            ? GMC_SPACE_LOCAL
+                                               : GMC_SPACE_GLOBAL;
+        s.address = s.space == GMC_SPACE_SHARED ? shared : s.space == GMC_SPACE_LOCAL ? local : s.address;
     }
     return s;
 }
@@ -202,8 +211,10 @@ DEVICE bool complete_dropped_copy(const call &c, const verdict &v)
     if (c.where.detail & GMC_DETAIL_MULTICAST || judge_shared(c, barrier, 8).kind || barrier % 8 ||
         (tensor && v.address == base_address(c)))
         return false;
+#if __CUDA_ARCH__ >= 900
     uint32_t bytes = tensor ? gmc_tensor_box_bytes(tensor_map_of(c)) : v.size;
     asm volatile("mbarrier.complete_tx.relaxed.cluster.shared::cluster.b64 [%0], %1;" ::"r"(barrier), "r"(bytes));
+#endif
     return true;
 }
 

@@ -3,5 +3,5 @@
 
 #include <stddef.h>
 
-extern const unsigned char gmc_slow_path_code[];
-extern const size_t gmc_slow_path_code_size;
+/* NULL if this build has none that such a GPU can run. */
+const unsigned char *gmc_slow_path_code(unsigned sm, size_t *size);

@@ -9,7 +9,7 @@ enum gmc_shape {
     GMC_SHAPE_ZERO_FILL, /* the address's low bits count the bytes at the end that are not read */
     GMC_SHAPE_MATRIX,    /* the whole warp takes part, and the first `detail` * 8 lanes each give a row */
     GMC_SHAPE_BARRIER,   /* others wait for it, so it cannot be dropped */
-    GMC_SHAPE_BULK,      /* one copy for the warp; operand 0 has its length in units of 16 bytes */
+    GMC_SHAPE_BULK,      /* one copy for the warp; operand 0 has its length in units of its size */
     GMC_SHAPE_TENSOR,    /* the address is a tensor map's; operand 0 is the shared address, `detail` the rank */
     /* These are events, not accesses. */
     GMC_SHAPE_GROW_STACK, /* by -offset bytes */
@@ -55,7 +55,7 @@ union gmc_site_where {
     uint32_t word;
     struct {
         uint32_t insn : 20;
-        uint32_t lead : 4, trail : 4; /* unused bytes at the ends of a widened load */
+        uint32_t lead : 4, trail : 4; /* unused bytes at the ends of a widened load; pairs of them if it has 32 */
         uint32_t detail : 4;
     };
 };
@@ -68,8 +68,8 @@ struct gmc_frame {
     uint32_t caller; /* tells callers apart, in a function that has them */
     uint64_t base, uniform;
     uint32_t operands[7];
-    uint32_t borrowed_predicate, barrier, unused;
-    uint32_t borrowed[8]; /* for the fast path, when it has no free registers */
+    uint32_t borrowed_predicate, barrier, parked;
+    uint32_t borrowed[12]; /* for the fast path, when it has no free registers */
 };
 
 /* Says that addresses whose high word is `tag` are valid from `low` up to `high`, in launches of that epoch. The ends

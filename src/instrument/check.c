@@ -8,8 +8,8 @@ struct check check_of(const struct function *f, const struct site *site)
     return (struct check){
         .site = site,
         .method = site->method,
-        .first = access->offset + site->lead,
-        .end = (int32_t)((uint32_t)access->offset + access->size - site->trail),
+        .first = access->offset + access->lead,
+        .end = (int32_t)((uint32_t)access->offset + access->size - access->trail),
         .alignment = alignment,
         .residue = -(uint32_t)access->offset & (alignment - 1),
         .guard = insn->uniform_guard ? SASS_PT : sass_get(insn->word, SASS_GUARD),
@@ -29,8 +29,8 @@ static bool same_address(const struct check *a, const struct check *b)
     const struct site *x = a->site, *y = b->site;
     return x->method == y->method && x->access.shape < GMC_SHAPE_TENSOR && a->version == b->version &&
            x->pointer == y->pointer && x->memo == y->memo && x->access.space == y->access.space &&
-           x->access.bank == y->access.bank && same_span(x->access.base, y->access.base) &&
-           same_span(x->access.uniform, y->access.uniform);
+           x->access.bank == y->access.bank && x->access.scale == y->access.scale &&
+           same_span(x->access.base, y->access.base) && same_span(x->access.uniform, y->access.uniform);
 }
 
 bool check_merge(struct check *into, const struct check *other)

@@ -16,7 +16,7 @@ void direct_reserve(struct function *f, struct check *check)
         check->method = METHOD_LOOKUP;
 }
 
-static bool compares_doubles(const struct check *check)
+static bool compares_pairs(const struct check *check)
 {
     return check->method == METHOD_ARGUMENT || check->method == METHOD_MEMO;
 }
@@ -47,8 +47,8 @@ static unsigned next_predicate(struct batch *batch, const struct check *check, u
     unsigned guard = own_guard(batch, check);
     *also = batch->used[turn] || guard != SASS_PT ? missed : SASS_FALSE;
     as->guard = SASS_PT;
-    if (!batch->used[turn] && guard != SASS_PT && compares_doubles(check))
-        emit_compare_double(as, missed, SASS_LT, SASS_RZ, sass_reg(SASS_RZ), SASS_FALSE);
+    if (!batch->used[turn] && guard != SASS_PT && compares_pairs(check))
+        emit_compare_wide(as, missed, SASS_LT, SASS_RZ, sass_reg(SASS_RZ), SASS_FALSE);
     else if (!batch->used[turn] && guard != SASS_PT)
         emit_compare(as, missed, SASS_LT, SASS_UNSIGNED, SASS_RZ, sass_reg(SASS_RZ), SASS_FALSE);
     batch->used[turn] = true;
@@ -56,7 +56,6 @@ static unsigned next_predicate(struct batch *batch, const struct check *check, u
     return missed;
 }
 
-/* Addresses are positive and so ordered as doubles, which compare 64 bits in one instruction and need no registers. */
 static void emit_wide_bounds(struct batch *batch, unsigned i)
 {
     const struct check *check = &batch->checks[i];
@@ -69,9 +68,9 @@ static void emit_wide_bounds(struct batch *batch, unsigned i)
     batch->e.as->guard = SASS_PT;
     unsigned address = emit_address(&batch->e, check), also;
     unsigned missed = next_predicate(batch, check, &also);
-    emit_compare_double(batch->e.as, missed, SASS_LT, address, low, also);
+    emit_compare_wide(batch->e.as, missed, SASS_LT, address, low, also);
     missed = next_predicate(batch, check, &also);
-    emit_compare_double(batch->e.as, missed, SASS_GT, address, high, also);
+    emit_compare_wide(batch->e.as, missed, SASS_GT, address, high, also);
     if (address_registers(check))
         emit_alignment(&batch->e, check, address, SASS_RZ, missed, missed);
 }
@@ -162,16 +161,16 @@ static void emit_alignments(struct batch *batch)
     }
 }
 
-/* Double-precision tests go first, since they are slow to see a predicate that an integer instruction wrote. */
+/* Pairs go first, since as doubles they are slow to see a predicate that an integer instruction wrote. */
 static void emit_batch(struct batch *batch)
 {
     for (unsigned i = 0; i < batch->count; i++)
-        if (compares_doubles(&batch->checks[i]))
+        if (compares_pairs(&batch->checks[i]))
             emit_wide_bounds(batch, i);
     for (unsigned i = 0; i < batch->count; i++)
         if (batch->checks[i].method == METHOD_TENSOR_ARGUMENT)
             emit_tensor_bounds(batch, &batch->checks[i]);
-        else if (!compares_doubles(&batch->checks[i]))
+        else if (!compares_pairs(&batch->checks[i]))
             emit_narrow_bounds(batch, i);
     emit_alignments(batch);
     batch->e.as->guard = SASS_PT;
@@ -201,7 +200,7 @@ void direct_emit(struct function *f, struct sass_assembler *as, const struct mom
     }
     batch.e.work = work ? scratch_take(scratch, f, now, work) : SASS_RZ;
     batch.e.address = address ? scratch_take(scratch, f, now, address) : SASS_RZ;
-    scratch_take_predicates(scratch, f, now, count < SCRATCH_MAX_PREDICATES ? count : SCRATCH_MAX_PREDICATES);
+    scratch_take_rest(scratch, f, now, count < SCRATCH_MAX_PREDICATES ? count : SCRATCH_MAX_PREDICATES);
     scratch_begin(scratch, as);
     emit_batch(&batch);
     emit_branch_if_any(as, scratch->predicates[0], batch.common_guard, missed);

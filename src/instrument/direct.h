@@ -4,8 +4,8 @@
 #include "instrument/emitter.h"
 #include "instrument/scratch.h"
 
-/* Each check may read two predicates, and one must be left to work in. */
-enum { DIRECT_MAX_CHECKS = 16, DIRECT_MAX_GUARDS = SASS_PREDICATES - 1 };
+/* Each check may read two predicates, and two must be left to work in. */
+enum { DIRECT_MAX_CHECKS = 16, DIRECT_MAX_GUARDS = SASS_PREDICATES - 2 };
 
 /* A check by launch bounds needs room for them in the launch. Where there is none, this makes it a lookup. */
 void direct_reserve(struct function *f, struct check *check);

@@ -4,7 +4,7 @@ unsigned address_registers(const struct check *check)
 {
     const struct sass_access *access = &check->site->access;
     unsigned words = access->space == GMC_SPACE_GLOBAL || access->space == GMC_SPACE_GENERIC ? 2 : 1;
-    bool has_own = access->base.count == words && !access->uniform.count;
+    bool has_own = access->base.count == words && !access->uniform.count && !access->scale;
     return has_own || check->method == METHOD_STACK || check->method == METHOD_TENSOR_ARGUMENT ? 0 : words;
 }
 
@@ -19,7 +19,9 @@ unsigned emit_address(const struct emitter *e, const struct check *check)
     unsigned words = address_registers(check);
     if (!words)
         return base.first;
-    if (!base.count || !uniform.count) {
+    if (check->site->access.scale) {
+        emit_scale_add(e->as, e->address, part(base, 0).value, check->site->access.scale, part(uniform, 0));
+    } else if (!base.count || !uniform.count) {
         for (unsigned word = 0; word < words; word++)
             emit_move(e->as, e->address + word, part(base.count ? base : uniform, word));
     } else if (words == 1) {

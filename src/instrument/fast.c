@@ -96,7 +96,7 @@ static void emit_tail(struct fast_checks *fast, const struct fast_tail *tail)
 {
     struct sass_assembler *as = fast->as;
     sass_bind(as, tail->missed, true);
-    as->barrier = tail->scratch.barrier;
+    scratch_lend(&tail->scratch, as);
     if (tail->kind == TAIL_RETRY) {
         sass_label restore = scratch_borrows(&tail->scratch) ? sass_new_label(as) : tail->failed;
         probe_emit_retries(&tail->emitter, fast->calls, tail->checks, tail->scratch.predicates[0], tail->passed,

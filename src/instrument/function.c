@@ -78,8 +78,8 @@ static const char *build_graph(struct function *f)
             ARRAY_PUSH(entries, {mark->offset / SASS_WORD_BYTES, mark->value / SASS_WORD_BYTES});
     ARRAY_EACH (clone, source->clones)
         ARRAY_PUSH(entries, {SASS_NO_BLOCK, clone->offset / SASS_WORD_BYTES});
-    const char *problem =
-        sass_graph_init(&f->graph, source->code, source->code_size / SASS_WORD_BYTES, entries.items, entries.count);
+    const char *problem = sass_graph_init(&f->graph, f->arch, source->code, source->code_size / SASS_WORD_BYTES,
+                                          entries.items, entries.count);
     free(entries.items);
     return f->graph.insn_count > GMC_SITE_MAX_INSNS ? "a function of more than 16 MiB" : problem;
 }
@@ -102,13 +102,14 @@ static bool is_for_clusters(const struct sass_insn *insn)
 
 static void survey(struct function *f)
 {
-    f->may_cluster = !f->source->is_kernel;
+    f->may_cluster = !f->source->is_kernel && f->arch->traits->has_clusters;
     for (const struct sass_insn *insn = f->graph.insns; insn < f->graph.insns + f->graph.insn_count; insn++) {
         if (insn->unit == SASS_UNIT_TENSOR || insn->unit == SASS_UNIT_WARPGROUP)
             SASS_EACH_READ (span, insn)
                 if (span->first < SASS_FIRST_UNIFORM)
                     sass_regset_add(insn->unit == SASS_UNIT_TENSOR ? &f->tensor_registers : &f->warpgroup_registers,
                                     *span);
+        f->parks |= insn->opcode == SASS_RPCMOV_IN;
         f->resizes |= insn->opcode == SASS_USETMAXREG;
         f->may_cluster |= is_for_clusters(insn);
     }
@@ -163,6 +164,7 @@ void function_rewrite(struct function *f, const char *refusal, struct cubin_edit
     sass_graph_deinit(&f->graph);
     free(TAKE(f->original));
     free(TAKE(f->memos.items));
+    free(TAKE(f->root_sets.items));
     free(TAKE(f->sites.items));
     free(TAKE(f->first_site));
     free(TAKE(f->live_out));

@@ -29,14 +29,21 @@ struct site {
     uint8_t method;       /* enum method */
     uint8_t likely_space; /* of a generic address */
     uint8_t pointer;      /* its pointer rule, or GMC_SITE_NO_POINTER */
-    uint8_t lead, trail;  /* unused bytes at the ends of a widened load */
+
     uint8_t half_address; /* the register with the true address of an emulated 16-bit atomic, or SASS_RZ */
     uint8_t verdict;      /* the predicate that the slow path answers in */
     bool borrows_verdict; /* it is live, and must be put back */
     uint8_t memo;
     uint8_t guess;        /* the pointer rule that its address may have come from, or GMC_SITE_NO_POINTER */
-    uint32_t roots;       /* equal for addresses with the same roots; 0 if they are not known */
+    uint32_t roots;       /* 1 + an index in the function's `root_sets`; 0 if they are not known */
     uint32_t latest_load; /* the last instruction up to here that loads one of them, or UINT32_MAX */
+};
+
+/* A root is the offset of a 64-bit parameter or, from ROOT_LOADED on, stands for an instruction that loads 64 bits. */
+enum { ROOT_LOADED = 0x8000, MAX_ROOTS = 15 };
+
+struct root_set {
+    uint16_t count, roots[MAX_ROOTS]; /* ascending */
 };
 
 /* See memo.h. It passes a base register from which the bytes from `first` to `end` are valid. */
@@ -62,6 +69,7 @@ struct function {
     struct sass_pending *pending_in;
     struct sass_regset tensor_registers;    /* slow to settle, so poor as scratch */
     struct sass_regset warpgroup_registers; /* read and written long after their instruction has issued */
+    bool parks;                             /* it keeps values in the hidden register for the program counter */
     bool resizes;                           /* it uses USETMAXREG */
     bool may_cluster;                       /* the top byte of its shared addresses need not be 0 */
     unsigned registers;                     /* the count so far */
@@ -72,6 +80,7 @@ struct function {
     uint32_t largest_shared; /* of those, the most static shared memory */
     bool indexes_params;     /* it takes pointers from an array among its parameters */
     uint32_t spare_ranges, tensor_slots;
+    ARRAY(struct root_set) root_sets;
     ARRAY(struct memo) memos;
     ARRAY(struct gmc_pointer_rule) pointers;
     ARRAY(struct gmc_bound_rule) bounds;

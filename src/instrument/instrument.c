@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "instrument/function.h"
+#include "kernels/slow_path_code.h"
 
 enum { LAUNCH_ALIGNMENT = 16, CODE_BYTES_PER_THREAD = 64 << 10, MAX_THREADS = 64 };
 
@@ -19,7 +20,8 @@ struct module {
 
 bool instrument_supports(unsigned sm)
 {
-    return sass_arch_find(sm) != NULL;
+    size_t size;
+    return gmc_slow_path_code(sm, &size) != NULL;
 }
 
 static bool imports_ending_with(const struct cubin *cubin, const char *ending)
@@ -37,6 +39,8 @@ static void plan_shared_memory(const struct function *f, struct gmc_kernel_plan 
         end += reserved;
     else if (end < reserved)
         end = reserved;
+    if (f->source->uses_reserved_shared)
+        end += f->arch->reserved_after;
     plan->shared_start =
         f->cubin->has_reserved_shared && !f->source->uses_reserved_shared && !f->launches ? reserved : 0;
     plan->shared_static = end - plan->shared_start;

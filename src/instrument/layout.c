@@ -58,9 +58,9 @@ static uint32_t copy_insn(struct layout *layout, const struct version *version, 
 {
     const struct sass_graph *graph = &layout->f->graph;
     const struct sass_insn *insn = &graph->insns[index];
-    uint32_t offset = sass_here(&layout->as);
     sass_copy(&layout->as, insn);
-    enum sass_target_kind kind = sass_target_kind(insn->word);
+    uint32_t offset = sass_here(&layout->as) - SASS_WORD_BYTES;
+    enum sass_target_kind kind = sass_target_kind(insn);
     if (kind == SASS_TARGET_NONE)
         return offset;
     uint32_t target = sass_graph_target(graph, index);
@@ -69,7 +69,10 @@ static uint32_t copy_insn(struct layout *layout, const struct version *version, 
         label = sass_new_label(&layout->as);
         sass_bind_at(&layout->as, label, target * SASS_WORD_BYTES);
     }
-    sass_aim(&layout->as, label);
+    if (kind == SASS_TARGET_ADDRESS)
+        emit_aim_address(&layout->as, sass_get(insn->word, SASS_DST), label);
+    else
+        sass_aim(&layout->as, label);
     return offset;
 }
 
@@ -214,7 +217,7 @@ static void emit_all(struct layout *layout, const loop_list *loops, const bool *
 void layout_function(struct function *f, struct cubin_edit *edit)
 {
     struct layout layout = {.f = f, .edit = edit};
-    sass_assembler_init(&layout.as);
+    sass_assembler_init(&layout.as, f->arch);
     layout.fast = (struct fast_checks){.f = f, .as = &layout.as, .calls = &layout.calls};
     layout.calls = (struct slow_calls){
         .f = f, .as = &layout.as, .thunk = sass_new_label(&layout.as), .section_start = sass_new_label(&layout.as)};

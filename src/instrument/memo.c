@@ -2,7 +2,7 @@
 
 enum {
     FIRST_USABLE_UNIFORM = 4, /* compilers never touch those below */
-    LOOP_WEIGHT = 8,
+    LOOP_WEIGHT = 64,
     LEAST_WEIGHT = 4, /* a memo's first use costs more than a lookup */
     MAX_SPREAD = 1 << 16,
 };
@@ -31,10 +31,25 @@ static uint32_t *find_loop_heads(const struct sass_graph *graph)
     return heads;
 }
 
-static struct candidate *candidate_for(candidate_list *candidates, const struct site *site)
+static bool includes(const struct root_set *all, const struct root_set *some)
+{
+    unsigned found = 0;
+    for (unsigned i = 0; i < all->count && found < some->count; i++)
+        found += all->roots[i] == some->roots[found];
+    return found == some->count;
+}
+
+/* Addresses that differ only in the strides added to them are taken for one pointer. */
+static bool related(const struct function *f, uint32_t roots, uint32_t others)
+{
+    const struct root_set *a = &f->root_sets.items[roots - 1], *b = &f->root_sets.items[others - 1];
+    return includes(a, b) || includes(b, a);
+}
+
+static struct candidate *candidate_for(const struct function *f, candidate_list *candidates, const struct site *site)
 {
     ARRAY_EACH (known, *candidates)
-        if (known->roots == site->roots && labs((long)site->access.offset - known->memo.first) < MAX_SPREAD)
+        if (related(f, known->roots, site->roots) && labs((long)site->access.offset - known->memo.first) < MAX_SPREAD)
             return known;
     return NULL;
 }
@@ -52,7 +67,7 @@ static void gather(const struct function *f, candidate_list *candidates)
         if (!wants_memo(site))
             continue;
         int32_t first = site->access.offset, end = (int32_t)((uint32_t)first + site->access.size);
-        struct candidate *candidate = candidate_for(candidates, site);
+        struct candidate *candidate = candidate_for(f, candidates, site);
         if (!candidate && candidates->count == MAX_CANDIDATES)
             continue;
         if (!candidate)
@@ -77,7 +92,7 @@ static unsigned free_pairs(const struct function *f, uint8_t pairs[SASS_URZ / 2]
             if (span->first >= SASS_FIRST_UNIFORM)
                 sass_regset_add(&written, *span);
     unsigned count = 0;
-    for (unsigned reg = FIRST_USABLE_UNIFORM; reg + 1 < SASS_URZ; reg += 2)
+    for (unsigned reg = FIRST_USABLE_UNIFORM; reg + 1 < f->arch->traits->uniforms; reg += 2)
         if (!sass_regset_has(&written, SASS_UR(reg)) && !sass_regset_has(&written, SASS_UR(reg + 1)))
             pairs[count++] = reg;
     return count;
@@ -110,7 +125,7 @@ void memos_assign(struct function *f)
     }
     candidates.count = f->memos.count;
     ARRAY_EACH (site, f->sites) {
-        const struct candidate *chosen = wants_memo(site) ? candidate_for(&candidates, site) : NULL;
+        const struct candidate *chosen = wants_memo(site) ? candidate_for(f, &candidates, site) : NULL;
         if (chosen && site->access.offset >= chosen->memo.first &&
             site->access.offset + site->access.size <= chosen->memo.end) {
             site->method = METHOD_MEMO;
@@ -130,7 +145,8 @@ void memos_emit_start(struct function *f, struct sass_assembler *as)
             emit_load_uniform_pair(as, memo->low, bound + offsetof(struct gmc_bound, low));
             emit_load_uniform_pair(as, memo->high, bound + offsetof(struct gmc_bound, high));
         } else {
-            emit_move_uniform(as, memo->high + 1, MEMO_EMPTY);
+            emit_move_uniform(as, memo->low + 1, MEMO_EMPTY_LOW);
+            emit_move_uniform(as, memo->high + 1, 0);
         }
     }
     sass_settle(as);

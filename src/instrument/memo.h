@@ -12,5 +12,5 @@ void memos_assign(struct function *f);
 /* What a kernel runs first. */
 void memos_emit_start(struct function *f, struct sass_assembler *as);
 
-/* The high word of a double that no comparison passes. */
-enum { MEMO_EMPTY = -1 };
+/* With this as the high word of its low end, and 0 as that of its high end, a memo passes nothing. */
+enum { MEMO_EMPTY_LOW = 0x7ff00000 };

@@ -87,6 +87,11 @@ const struct root_set *origins_roots(const struct origins *origins, struct origi
     return &origins->roots->sets.items[origin.value];
 }
 
+static bool holds_high_word(uint32_t known, uint32_t offset)
+{
+    return known && offset == known + 4;
+}
+
 static struct origin of_constant(const struct origins *origins, unsigned bank, uint32_t offset)
 {
     const struct function *f = origins->f;
@@ -96,9 +101,11 @@ static struct origin of_constant(const struct origins *origins, unsigned bank, u
         return NUMBER;
     if (bank)
         return origin_of_root(origins->roots, root_of_load(offset));
-    if (offset == f->arch->local_window + 4U)
+    if (holds_high_word(f->arch->local_window, offset))
         return (struct origin){.kind = ORIGIN_LOCAL_WINDOW};
-    if (offset == f->arch->params_address + 4U || offset == f->arch->bank_address + 4U)
+    if (holds_high_word(f->arch->shared_window, offset))
+        return (struct origin){.kind = ORIGIN_SHARED_WINDOW};
+    if (holds_high_word(f->arch->params_address, offset) || holds_high_word(f->arch->bank_address, offset))
         return (struct origin){.kind = ORIGIN_PARAM_WINDOW};
     uint32_t at = offset - f->arch->param_base;
     return at < f->source->param_size ? origin_of_root(origins->roots, at - 4) : NUMBER;
@@ -163,19 +170,23 @@ static struct origin result_of(const struct origins *origins, const struct sass_
     case SASS_UMOV:
         if (sass_get(insn->word, SASS_FORM) == SASS_B_IMMEDIATE && sass_get(insn->word, SASS_IMMEDIATE) <= UINT16_MAX)
             return (struct origin){.kind = ORIGIN_IMMEDIATE, .value = sass_get(insn->word, SASS_IMMEDIATE)};
-        return source(origins, insn, SASS_B, 0);
+        return source(origins, insn, SASS_B, word);
     case SASS_R2UR:
+    case SASS_R2UR_LATE:
     case SASS_SHFL:
         return source(origins, insn, SASS_A, 0);
     case SASS_SEL:
     case SASS_USEL:
     case SASS_FSEL:
-        return origin_either(origins->roots, source(origins, insn, SASS_A, 0), source(origins, insn, SASS_B, 0));
+        return origin_either(origins->roots, source(origins, insn, SASS_A, word), source(origins, insn, SASS_B, word));
     case SASS_IADD3:
     case SASS_UIADD3:
     case SASS_UIADD3_64:
         return signed_sum(origins, insn, ALL_SOURCES, word);
+    case SASS_IADD:
+        return signed_sum(origins, insn, 1 << SASS_A | 1 << SASS_B, word);
     case SASS_VIADD:
+    case SASS_UVIADD:
     case SASS_LOP3:
     case SASS_ULOP3:
         return origin_sum(origins->roots, source(origins, insn, SASS_A, 0), source(origins, insn, SASS_B, 0));
@@ -224,7 +235,7 @@ void origins_step(struct origins *origins, const struct sass_insn *insn)
     struct origin results[4];
     if (insn->memory) {
         struct sass_accesses all;
-        sass_decode_accesses(insn->word, &all);
+        sass_decode_accesses(insn, &all);
         for (unsigned word = 0; insn->opcode == SASS_STL && word < all.data[0].count; word++)
             put(origins, insn, spill_cell(origins, all.items, word),
                 origins_of(origins, insn, all.data[0].first + word));

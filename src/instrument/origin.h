@@ -25,13 +25,6 @@ struct origin {
     uint16_t value;
 };
 
-/* A root is the offset of a 64-bit parameter or, from ROOT_LOADED on, stands for an instruction that loads 64 bits. */
-enum { ROOT_LOADED = 0x8000, MAX_ROOTS = 15 };
-
-struct root_set {
-    uint16_t count, roots[MAX_ROOTS]; /* ascending */
-};
-
 static inline uint16_t root_of_load(uint32_t index)
 {
     return ROOT_LOADED | (index % ROOT_LOADED);

@@ -34,16 +34,25 @@ static void emit_probe_test(const struct emitter *e, unsigned missed, unsigned a
 /* In the order in which they are tried. The last are the further levels of the cache. */
 enum probe { PROBE_COARSE, PROBE_SHARED, PROBE_LOCAL, PROBES = PROBE_LOCAL + GMC_CACHE_LEVELS };
 
+/* Leaves the offset in a window, whose address is in bank 0, in the last work register. */
+static void emit_window_offset(const struct emitter *e, unsigned address, uint32_t window)
+{
+    emit_add(e->as, e->work + 3, address, sass_negated(sass_const(window)));
+    emit_logic(e->as, e->work + 2, SASS_LUT_A ^ SASS_LUT_B, address + 1, sass_const(window + 4), SASS_RZ);
+}
+
 static void emit_probe(const struct emitter *e, enum probe probe, const struct check *check, unsigned address)
 {
-    unsigned foreign = e->work + 2, window = e->f->arch->local_window;
-    if (probe == PROBE_SHARED) {
+    unsigned foreign = e->work + 2;
+    if (probe == PROBE_SHARED && e->f->arch->shared_window) {
+        emit_window_offset(e, address, e->f->arch->shared_window);
+        emit_shared_margins(e, check, e->work + 3);
+    } else if (probe == PROBE_SHARED) {
         emit_read_special(e->as, foreign, SASS_SR_SHARED_WINDOW);
         emit_shared_margins(e, check, address);
         emit_logic(e->as, foreign, SASS_LUT_A ^ SASS_LUT_B, foreign, sass_reg(address + 1), SASS_RZ);
     } else if (probe == PROBE_LOCAL) {
-        emit_add(e->as, e->work + 3, address, sass_negated(sass_const(window)));
-        emit_logic(e->as, foreign, SASS_LUT_A ^ SASS_LUT_B, address + 1, sass_const(window + 4), SASS_RZ);
+        emit_window_offset(e, address, e->f->arch->local_window);
         emit_local_margins(e, check, e->work + 3);
     } else {
         unsigned level = probe == PROBE_COARSE ? 0 : probe - PROBE_LOCAL;
@@ -99,7 +108,7 @@ struct emitter probe_emit(struct function *f, struct sass_assembler *as, const s
                         check->site->access.base.first};
     if (address_registers(check))
         e.address = scratch_take(scratch, f, now, 2);
-    scratch_take_predicates(scratch, f, now, 1);
+    scratch_take_rest(scratch, f, now, 1);
     scratch_begin(scratch, as);
     if (check->method == METHOD_LOOKUP)
         emit_lookup(&e, check, scratch->predicates[0]);
@@ -149,7 +158,8 @@ void probe_emit_remember(const struct emitter *e, const struct check *check, uns
     emit_add3(e->as, low, sass_negated(sass_reg(e->work)), sass_imm(check->first - memo->first), sass_reg(SASS_RZ));
     emit_add_wide(e->as, high, e->address, high);
     emit_add_wide(e->as, low, e->address, low);
-    emit_select(e->as, high + 1, missed | SASS_NOT, high + 1, sass_imm(MEMO_EMPTY));
+    emit_select(e->as, high + 1, missed | SASS_NOT, high + 1, sass_imm(0));
+    emit_select(e->as, low + 1, missed | SASS_NOT, low + 1, sass_imm(MEMO_EMPTY_LOW));
     for (unsigned word = 0; word < 2; word++) {
         emit_to_uniform(e->as, memo->low + word, low + word);
         emit_to_uniform(e->as, memo->high + word, high + word);

@@ -13,7 +13,7 @@ enum cost {
 
 void scratch_init(struct scratch *scratch, const struct moment *now)
 {
-    *scratch = (struct scratch){.keeper = SASS_RZ};
+    *scratch = (struct scratch){0};
     /* A scoreboard counts, so sharing one means waiting for the program's loads too. */
     unsigned idle = ~now->pending->busy & SASS_ALL_BARRIERS, quick = ~now->pending->slow & SASS_ALL_BARRIERS;
     scratch->barrier = 31 - __builtin_clz(idle ? idle : quick ? quick : SASS_ALL_BARRIERS);
@@ -110,23 +110,39 @@ static unsigned idle_for(const struct moment *now, unsigned predicate)
     return 1 + count;
 }
 
-void scratch_take_predicates(struct scratch *scratch, struct function *f, const struct moment *now, unsigned wanted)
+/* Returns SASS_PT if none is free, unless it `must` have one. */
+static unsigned take_predicate(struct scratch *scratch, struct function *f, const struct moment *now, bool must)
 {
-    unsigned victim = SASS_PT;
-    for (unsigned p = SASS_PREDICATES; p-- > 0 && scratch->predicate_count < wanted;) {
+    unsigned choice = SASS_PT;
+    bool is_free = false;
+    for (unsigned p = SASS_PREDICATES; p-- > 0 && !is_free;) {
         if (sass_regset_has(&scratch->taken, SASS_P(p)))
             continue;
-        if (!must_borrow(f, now, SASS_P(p)) && !in_flight(now, SASS_P(p)))
-            scratch->predicates[scratch->predicate_count++] = p;
-        else if (victim == SASS_PT || idle_for(now, p) > idle_for(now, victim))
-            victim = p;
+        is_free = !must_borrow(f, now, SASS_P(p)) && !in_flight(now, SASS_P(p));
+        if (is_free || choice == SASS_PT || idle_for(now, p) > idle_for(now, choice))
+            choice = p;
     }
-    if (scratch->predicate_count)
-        return;
-    assert(victim != SASS_PT);
-    scratch->predicates[scratch->predicate_count++] = victim;
-    scratch->wait |= in_flight(now, SASS_P(victim));
-    scratch->keeper = scratch_take(scratch, f, now, 1);
+    if (!is_free && !must)
+        return SASS_PT;
+    assert(choice != SASS_PT);
+    sass_regset_add(&scratch->taken, (struct sass_span){SASS_P(choice), 1});
+    if (!is_free) {
+        scratch->wait |= in_flight(now, SASS_P(choice));
+        scratch->kept[scratch->kept_count].predicate = choice;
+        scratch->kept[scratch->kept_count++].keeper = scratch_take(scratch, f, now, 1);
+    }
+    return choice;
+}
+
+void scratch_take_rest(struct scratch *scratch, struct function *f, const struct moment *now, unsigned wanted)
+{
+    if (!f->arch->traits->constant_operands)
+        scratch->spare_pair = scratch_take(scratch, f, now, 2);
+    if (!f->arch->traits->hopper_flow)
+        scratch->spare_predicate = take_predicate(scratch, f, now, true);
+    for (unsigned p; scratch->predicate_count < wanted &&
+                     (p = take_predicate(scratch, f, now, !scratch->predicate_count)) != SASS_PT;)
+        scratch->predicates[scratch->predicate_count++] = p;
 }
 
 /* R1 is only known to be aligned to 8 bytes. */
@@ -139,22 +155,30 @@ static void move_borrowed(const struct scratch *scratch, struct sass_assembler *
             move(as, span->first + word, span->count == 1 ? 1 : 2, SASS_SP, offset);
 }
 
-void scratch_begin(const struct scratch *scratch, struct sass_assembler *as)
+void scratch_lend(const struct scratch *scratch, struct sass_assembler *as)
 {
     as->barrier = scratch->barrier;
+    as->spare_pair = scratch->spare_pair;
+    as->spare_predicate = scratch->spare_predicate;
+}
+
+void scratch_begin(const struct scratch *scratch, struct sass_assembler *as)
+{
+    scratch_lend(scratch, as);
     as->wait |= scratch->wait;
     if (scratch->pauses)
         sass_pause(as, TENSOR_PAUSE);
     move_borrowed(scratch, as, emit_store_local);
-    if (scratch->keeper != SASS_RZ)
-        emit_select(as, scratch->keeper, scratch->predicates[0] | SASS_NOT, SASS_RZ, sass_imm(1));
+    for (unsigned i = 0; i < scratch->kept_count; i++)
+        emit_select(as, scratch->kept[i].keeper, scratch->kept[i].predicate | SASS_NOT, SASS_RZ, sass_imm(1));
 }
 
 void scratch_end(const struct scratch *scratch, struct sass_assembler *as)
 {
     as->barrier = scratch->barrier;
-    if (scratch->keeper != SASS_RZ)
-        emit_compare(as, scratch->predicates[0], SASS_NE, SASS_UNSIGNED, scratch->keeper, sass_imm(0), SASS_FALSE);
+    for (unsigned i = 0; i < scratch->kept_count; i++)
+        emit_compare(as, scratch->kept[i].predicate, SASS_NE, SASS_UNSIGNED, scratch->kept[i].keeper, sass_imm(0),
+                     SASS_FALSE);
     move_borrowed(scratch, as, emit_load_local);
     sass_finish_loads(as);
 }

@@ -5,7 +5,7 @@
 #include "instrument/function.h"
 #include "sass/emit.h"
 
-enum { SCRATCH_MAX_PREDICATES = 3, SCRATCH_MAX_BORROWED = 3 };
+enum { SCRATCH_MAX_PREDICATES = 3, SCRATCH_MAX_BORROWED = 4, SCRATCH_MAX_KEPT = 2 };
 
 /* The machine's state just before an instruction. */
 struct moment {
@@ -24,7 +24,11 @@ struct scratch {
     unsigned borrowed_count;
     uint8_t predicates[SCRATCH_MAX_PREDICATES];
     unsigned predicate_count;
-    uint8_t keeper; /* the register that holds a borrowed predicate, or SASS_RZ */
+    uint8_t spare_pair, spare_predicate; /* for the assembler */
+    struct {
+        uint8_t predicate, keeper;
+    } kept[SCRATCH_MAX_KEPT]; /* borrowed predicates, and the registers that hold them */
+    unsigned kept_count;
 };
 
 void scratch_init(struct scratch *scratch, const struct moment *now);
@@ -33,8 +37,11 @@ void scratch_add_input(struct scratch *scratch, const struct moment *now, struct
 /* Takes 1, 2 or 4 aligned registers. */
 unsigned scratch_take(struct scratch *scratch, struct function *f, const struct moment *now, unsigned count);
 
-/* Takes at least one predicate, and up to `wanted` if they are free. */
-void scratch_take_predicates(struct scratch *scratch, struct function *f, const struct moment *now, unsigned wanted);
+/* Takes what the assembler needs, and at least one predicate: up to `wanted` if they are free. */
+void scratch_take_rest(struct scratch *scratch, struct function *f, const struct moment *now, unsigned wanted);
+
+/* Tells the assembler what it may use. */
+void scratch_lend(const struct scratch *scratch, struct sass_assembler *as);
 
 void scratch_begin(const struct scratch *scratch, struct sass_assembler *as);
 
@@ -43,7 +50,7 @@ void scratch_end(const struct scratch *scratch, struct sass_assembler *as);
 
 static inline bool scratch_borrows(const struct scratch *scratch)
 {
-    return scratch->borrowed_count || scratch->keeper != SASS_RZ;
+    return scratch->borrowed_count || scratch->kept_count;
 }
 
 /* Where a field of the gmc_frame is, from R1. */

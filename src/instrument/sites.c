@@ -81,7 +81,8 @@ static unsigned trace_variable(struct function *f, struct origin origin)
 
 static bool loads_param(const struct sass_insn *insn)
 {
-    return (insn->opcode == SASS_LDC || insn->opcode == SASS_ULDC_INDEX) && !sass_get(insn->word, SASS_CONSTANT_BANK);
+    return (insn->opcode == SASS_LDC || insn->opcode == SASS_ULDC_INDEX || insn->opcode == SASS_LDCU) &&
+           !sass_get(insn->word, SASS_CONSTANT_BANK);
 }
 
 /* Only a plain sum of parameters leads to one pointer; anything else is a guess. */
@@ -97,7 +98,10 @@ static void trace_roots(const struct finder *finder, struct origin origin, struc
                  (site->latest_load == UINT32_MAX || site->index - distance > site->latest_load))
             site->latest_load = site->index - distance;
     }
-    site->roots = 1 + origin.value;
+    if (!finder->f->root_sets.count ||
+        memcmp(&finder->f->root_sets.items[finder->f->root_sets.count - 1], set, sizeof *set) != 0)
+        ARRAY_PUSH(finder->f->root_sets, *set);
+    site->roots = finder->f->root_sets.count;
     finder->f->indexes_params |=
         site->latest_load != UINT32_MAX && loads_param(&finder->f->graph.insns[site->latest_load]);
     if (rule.offset_count)
@@ -154,10 +158,10 @@ static void apply_marks(const struct finder *finder, struct site *site)
 {
     struct sass_insn *insn = &finder->f->graph.insns[site->index];
     const struct cubin_mark *mark = mark_of(finder, site->index, CUBIN_MARK_USED_BYTES);
-    uint32_t used = mark ? mark->value & ((1U << site->access.size) - 1) : 0;
+    uint32_t used = mark ? mark->value & ((1ULL << site->access.size) - 1) : 0;
     if (used && site->access.shape == GMC_SHAPE_PLAIN) {
-        site->lead = __builtin_ctz(used);
-        site->trail = site->access.size - (32 - __builtin_clz(used));
+        site->access.lead = __builtin_ctz(used);
+        site->access.trail = site->access.size - (32 - __builtin_clz(used));
     }
     mark = mark_of(finder, site->index, CUBIN_MARK_ATOMIC16);
     if (mark && mark->value < SASS_RZ && site->access.base.count && insn->read_count < SASS_MAX_READS) {
@@ -186,7 +190,7 @@ static void find_accesses(const struct finder *finder, uint32_t index)
 {
     struct function *f = finder->f;
     struct sass_accesses all;
-    sass_decode_accesses(f->graph.insns[index].word, &all);
+    sass_decode_accesses(&f->graph.insns[index], &all);
     f->accesses += all.count || all.unsupported;
     if (all.unsupported) {
         function_count_unchecked(f, index, "an unknown address form");
@@ -278,10 +282,10 @@ static void find_at(struct finder *finder, uint32_t index)
         add_event(f, index, GMC_SHAPE_TRAP);
     } else if (insn->opcode == SASS_UTMACCTL && !sass_get(insn->word, SASS_TENSOR_PREFETCH)) {
         add_event(f, index, GMC_SHAPE_MAP_EDITED)->access.uniform =
-            (struct sass_span){SASS_UR(sass_get(insn->word, SASS_SRC_A) & (SASS_URZ - 1)), 2};
+            (struct sass_span){sass_uniform_at(f->arch, insn->word, SASS_SRC_A) & ~1U, 2};
     } else if (insn->opcode == SASS_CALL_ABS) {
         find_call(finder, index);
-    } else if (insn->opcode == SASS_IADD3 || insn->opcode == SASS_VIADD) {
+    } else if (insn->opcode == SASS_IADD3 || insn->opcode == SASS_VIADD || insn->opcode == SASS_IADD) {
         find_stack_growth(f, index);
     }
 }
@@ -322,7 +326,7 @@ void sites_refuse(struct function *f, const char *reason)
         const struct sass_insn *insn = &f->graph.insns[i];
         struct sass_accesses all = {0};
         if (insn->memory && !sass_never_runs(insn))
-            sass_decode_accesses(insn->word, &all);
+            sass_decode_accesses(insn, &all);
         f->out_of_scope += insn->out_of_scope;
         f->calls_out |= insn->opcode == SASS_CALL_ABS;
         if (all.count || all.unsupported || insn->opcode == SASS_UNKNOWN) {

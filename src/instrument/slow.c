@@ -135,12 +135,12 @@ static void emit_call(struct slow_calls *calls, const struct site *site, unsigne
                                       .shape = access->shape,
                                       .size_log2 = half ? 1 : __builtin_ctz(access->size),
                                       .pointer = site->pointer,
-                                      .base_words = access->base.count,
+                                      .base_words = access->scale ? 0 : access->base.count,
                                       .has_uniform = access->uniform.count == 2};
     const union gmc_site_where where = {.insn = access->shape == GMC_SHAPE_PROBE ? site->index
                                                                                  : calls->f->original[site->index],
-                                        .lead = half ? 0 : site->lead,
-                                        .trail = half ? 0 : site->trail,
+                                        .lead = half ? 0 : access->lead >> (access->size > 16),
+                                        .trail = half ? 0 : access->trail >> (access->size > 16),
                                         .detail = access->detail};
 
     emit_store_local(as, R_WHAT, 2, SASS_SP, SAVED(R_WHAT));
@@ -149,7 +149,10 @@ static void emit_call(struct slow_calls *calls, const struct site *site, unsigne
     if (has_callers(calls->f) && access->shape != GMC_SHAPE_PROBE)
         emit_store_local(as, caller_register(calls, site->index), 1, SASS_SP, FRAME_OFFSET(caller));
     store_operands(calls, site);
-    emit_move(as, R_OFFSET, sass_imm(access->offset));
+    if (access->scale && access->base.count)
+        emit_scale_add(as, R_OFFSET, access->base.first, access->scale, sass_imm(access->offset));
+    else
+        emit_move(as, R_OFFSET, sass_imm(access->offset));
     emit_move(as, R_WHAT, sass_imm(what.word));
     emit_move(as, R_WHERE, sass_imm(where.word));
     if (access->uniform.count == 1)
@@ -192,9 +195,8 @@ static void drain(const struct slow_calls *calls)
 static uint32_t copy(struct sass_assembler *as, const struct sass_insn *insn)
 {
     sass_settle(as);
-    uint32_t offset = sass_here(as);
     sass_copy(as, insn);
-    return offset;
+    return sass_here(as) - SASS_WORD_BYTES;
 }
 
 /* A load that is suppressed gives zero, and an atomic that tells whether it worked says that it did, or its loop would
@@ -218,6 +220,7 @@ static void fake_result(struct sass_assembler *as, const struct sass_insn *insn,
 static uint32_t emit_warp_wide(struct sass_assembler *as, const struct sass_insn *insn, unsigned verdict)
 {
     sass_label skip = sass_new_label(as);
+    as->spare_predicate = verdict;
     emit_branch_if_any(as, verdict | SASS_NOT, SASS_PT, skip);
     uint32_t offset = copy(as, insn);
     sass_pause(as, SASS_MAX_STALL);
@@ -345,6 +348,10 @@ void slow_emit_thunk(struct slow_calls *calls)
     emit_active_lanes(as, R_CODE_ADDRESS + 1);
     emit_store_local(as, R_CODE_ADDRESS, 2, SASS_SP, FRAME_OFFSET(predicates));
 
+    if (f->parks) {
+        emit_move_parked(as, R_TARGET + 1, true);
+        emit_store_local(as, R_TARGET + 1, 1, SASS_SP, FRAME_OFFSET(parked));
+    }
     emit_take_barrier(as, R_TARGET, JOIN_BARRIER);
     emit_store_local(as, R_TARGET, 1, SASS_SP, FRAME_OFFSET(barrier));
     emit_join_later(as, JOIN_BARRIER, joined);
@@ -370,6 +377,10 @@ void slow_emit_thunk(struct slow_calls *calls)
     emit_load_local(as, R_CODE_ADDRESS, 1, SASS_SP, FRAME_OFFSET(predicates));
     emit_load_local(as, R_TARGET, 1, SASS_SP, FRAME_OFFSET(barrier));
     emit_restore_barrier(as, JOIN_BARRIER, R_TARGET);
+    if (f->parks) {
+        emit_load_local(as, R_TARGET + 1, 1, SASS_SP, FRAME_OFFSET(parked));
+        emit_move_parked(as, R_TARGET + 1, false);
+    }
     dump_registers(calls);
     emit_unpack_predicates(as, R_CODE_ADDRESS, (1 << SASS_PREDICATES) - 1);
     emit_load_local(as, 0, 1, SASS_SP, SAVED(0));

@@ -74,13 +74,17 @@ static CUresult allocate_fenced(struct context *context, size_t size, size_t fen
 }
 
 /* A stream of our own keeps this from waiting for any of the program's kernels. */
-static CUresult fill_state(CUdeviceptr state)
+static CUresult fill_state(CUdeviceptr state, CUdevice device)
 {
+    size_t code_size = 0;
+    const unsigned char *code = gmc_slow_path_code(driver_sm(device), &code_size);
+    if (!code)
+        return CUDA_SUCCESS; /* no kernel is rewritten for such a GPU, and the command says so */
     CUstream stream = NULL;
     TRY_DRIVER(driver.cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
     CUresult result =
         driver.cuMemsetD32Async(state, 0, GMC_DEVICE_STATE_BYTES / 4, stream)
-            ?: driver.cuMemcpyHtoDAsync_v2(state, (uintptr_t)gmc_slow_path_code, gmc_slow_path_code_size, stream)
+            ?: driver.cuMemcpyHtoDAsync_v2(state, (uintptr_t)code, code_size, stream)
                    ?: driver.cuStreamSynchronize(stream);
     driver.cuStreamDestroy_v2(stream);
     return result;
@@ -100,7 +104,7 @@ static CUresult prepare(struct context *context)
     TRY_DRIVER(share_log(context));
     TRY_DRIVER(allocate_fenced(context, GMC_DEVICE_STATE_BYTES, LARGE_FENCE, &state));
     TRY_DRIVER(allocate_fenced(context, 0, SMALL_FENCE, &first_small_block));
-    TRY_DRIVER(fill_state(state));
+    TRY_DRIVER(fill_state(state, context->device));
     context->state = state;
     return CUDA_SUCCESS;
 }

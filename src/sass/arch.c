@@ -2,21 +2,27 @@
 
 #include "base/memory.h"
 
+static const struct sass_traits TRAITS[SASS_FAMILIES] = {
+    /* clang-format off */
+    /*                      constants flow   clusters compare               URZ  URs memory extra */
+    [SASS_TURING]        = {true,     false, false,   SASS_COMPARE_HALVES,  63,  63, 8,     0},
+    [SASS_AMPERE]        = {true,     false, false,   SASS_COMPARE_HALVES,  63,  63, 5,     0},
+    [SASS_HOPPER]        = {true,     true,  true,    SASS_COMPARE_DOUBLES, 63,  63, 5,     0},
+    [SASS_BLACKWELL]     = {false,    true,  true,    SASS_COMPARE_DOUBLES, 255, 80, 5,     0},
+    [SASS_BLACKWELL_RTX] = {false,    true,  true,    SASS_COMPARE_WHOLE,   255, 80, 5,     2},
+    /* clang-format on */
+};
+
 static const struct sass_arch ARCHS[] = {
-    {.sm = 90,
-     .param_base = 0x210,
-     .stack_top = 0x28,
-     .local_window = 0x20,
-     .params_address = 0x198,
-     .bank_address = 0xc0,
-     .reserved_shared = 0x400,
-     .warps_per_quarter = 16},
+#define ARCH(sm, family, ...) {sm, SASS_##family, __VA_ARGS__, &TRAITS[SASS_##family]},
+#include "gmemcheck/archs.def"
+#undef ARCH
 };
 
 const struct sass_arch *sass_arch_find(unsigned sm)
 {
     for (size_t i = 0; i < COUNT_OF(ARCHS); i++)
-        if (ARCHS[i].sm == sm)
+        if (ARCHS[i].sm / 10 == sm / 10 && ARCHS[i].sm <= sm)
             return &ARCHS[i];
     return NULL;
 }
@@ -31,7 +37,7 @@ unsigned sass_register_ceiling(const struct sass_arch *arch, unsigned registers)
     return ceiling < MOST ? ceiling : MOST;
 }
 
-/* These are no less than the shortest distances that ptxas leaves in the toolkit's sm_90 libraries. */
+/* These are no less than the shortest distances that ptxas leaves in the toolkit's libraries. */
 
 static unsigned register_latency(enum sass_unit writer, enum sass_unit reader)
 {
@@ -63,7 +69,7 @@ static unsigned predicate_latency(enum sass_unit writer, enum sass_unit reader)
     return writer == SASS_UNIT_ALU && reader == SASS_UNIT_ALU ? 4 : 5;
 }
 
-unsigned sass_read_latency(enum sass_unit writer, unsigned reg, enum sass_unit reader)
+static unsigned base_latency(enum sass_unit writer, unsigned reg, enum sass_unit reader)
 {
     if (reg < SASS_FIRST_UNIFORM)
         return register_latency(writer, reader);
@@ -72,4 +78,13 @@ unsigned sass_read_latency(enum sass_unit writer, unsigned reg, enum sass_unit r
     if (writer != SASS_UNIT_UNIFORM)
         return 15;
     return reader == SASS_UNIT_ALU ? 6 : 12;
+}
+
+unsigned sass_read_latency(const struct sass_arch *arch, enum sass_unit writer, unsigned reg, enum sass_unit reader)
+{
+    unsigned latency = base_latency(writer, reg, reader) + arch->traits->extra_latency;
+    bool far = reader >= SASS_UNIT_CONTROL || (writer == SASS_UNIT_HALF && arch->family == SASS_TURING);
+    return far && latency < arch->traits->memory_latency
+               ? arch->traits->memory_latency
+               : latency + (arch->family == SASS_TURING && writer == SASS_UNIT_HALF);
 }

@@ -1,18 +1,33 @@
-/* What differs between architectures, apart from encodings. */
+/* What differs between architectures. The opcode table and the decoder of accesses have columns for it too. */
 #pragma once
 
 #include "sass/insn.h"
 
+/* How 64 bits are compared. */
+enum sass_wide_compare {
+    SASS_COMPARE_HALVES,
+    SASS_COMPARE_DOUBLES, /* where they are as fast as integers */
+    SASS_COMPARE_WHOLE,
+};
+
+struct sass_traits {
+    bool constant_operands; /* arithmetic can read a constant bank */
+    bool hopper_flow;       /* split branch offsets, LEPC with a target, BRA.U.ANY, collective WARPSYNC */
+    bool has_clusters;
+    uint8_t wide_compare; /* enum sass_wide_compare */
+    uint8_t uniform_zero; /* the number of URZ, which is also the mask of a uniform register's field */
+    uint8_t uniforms;
+    uint8_t memory_latency; /* from a register's writer to a memory instruction */
+    uint8_t extra_latency;  /* on every result */
+};
+
+/* See gmemcheck/archs.def. */
 struct sass_arch {
     unsigned sm;
-    /* Offsets in constant bank 0. */
-    uint16_t param_base;
-    uint16_t stack_top;      /* what a kernel loads into R1 */
-    uint16_t local_window;   /* 64 bits: the generic address of local offset 0 */
-    uint16_t params_address; /* 64 bits: the generic address of the parameters */
-    uint16_t bank_address;   /* and of the bank */
-    uint16_t reserved_shared;
-    uint16_t warps_per_quarter; /* the most that are resident on a quarter of an SM */
+    enum sass_family family;
+    uint16_t param_base, stack_top, local_window, shared_window, params_address, bank_address;
+    uint16_t reserved_shared, reserved_after, warps_per_quarter;
+    const struct sass_traits *traits;
 };
 
 /* NULL if the architecture is not supported. */
@@ -26,4 +41,11 @@ enum { SASS_HIDDEN_REGISTERS = 2 };
 
 /* Cycles that must pass between a fixed-latency `writer` of `reg` and a `reader` of it. A guard is read as the
  * control unit would. */
-unsigned sass_read_latency(enum sass_unit writer, unsigned reg, enum sass_unit reader);
+unsigned sass_read_latency(const struct sass_arch *arch, enum sass_unit writer, unsigned reg, enum sass_unit reader);
+
+/* The uniform register in a field, in the common numbering. */
+static inline unsigned sass_uniform_at(const struct sass_arch *arch, sass_word word, struct sass_field field)
+{
+    unsigned number = sass_get(word, field) & arch->traits->uniform_zero;
+    return SASS_UR(number < arch->traits->uniforms ? number : SASS_URZ);
+}

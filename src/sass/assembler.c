@@ -12,9 +12,9 @@ enum {
     PREFETCH_PADDING = 8, /* NOPs after the last instruction */
 };
 
-void sass_assembler_init(struct sass_assembler *as)
+void sass_assembler_init(struct sass_assembler *as, const struct sass_arch *arch)
 {
-    *as = (struct sass_assembler){.guard = SASS_PT, .cycle = -LONG_AGO};
+    *as = (struct sass_assembler){.arch = arch, .guard = SASS_PT, .cycle = -LONG_AGO};
 }
 
 void sass_assembler_deinit(struct sass_assembler *as)
@@ -45,9 +45,14 @@ void sass_alias(struct sass_assembler *as, sass_label label, sass_label target)
     as->labels.items[label] = ALIAS | target;
 }
 
+void sass_aim_from(struct sass_assembler *as, sass_label label, uint32_t offset)
+{
+    ARRAY_PUSH(as->fixups, {as->words.count - 1, offset, label});
+}
+
 void sass_aim(struct sass_assembler *as, sass_label label)
 {
-    ARRAY_PUSH(as->fixups, {as->words.count - 1, label});
+    sass_aim_from(as, label, sass_here(as) - SASS_WORD_BYTES);
 }
 
 static sass_word scheduled(sass_word word, unsigned stall)
@@ -139,9 +144,9 @@ static int64_t ready(const struct sass_assembler *as, unsigned reg, enum sass_un
 {
     enum sass_unit slowest =
         reg >= SASS_FIRST_UNIFORM && reg < SASS_FIRST_PREDICATE ? SASS_UNIT_TO_UNIFORM : SASS_UNIT_DOUBLE;
-    int64_t cycle = as->written[reg] + sass_read_latency(as->writer[reg], reg, reader);
-    if (as->joined + SASS_MAX_STALL > as->cycle)
-        cycle = later(cycle, as->joined - BRANCH_STALL - 1 + sass_read_latency(slowest, reg, reader));
+    int64_t cycle = as->written[reg] + sass_read_latency(as->arch, as->writer[reg], reg, reader);
+    if (as->joined + 2 * SASS_MAX_STALL > as->cycle)
+        cycle = later(cycle, as->joined - BRANCH_STALL - 1 + sass_read_latency(as->arch, slowest, reg, reader));
     return cycle;
 }
 
@@ -212,7 +217,8 @@ static void track(struct sass_assembler *as, struct sass_insn *insn)
 {
     if (sass_has_fixed_latency(insn)) {
         SASS_EACH_WRITE (span, insn)
-            as->settled = later(as->settled, as->cycle + sass_read_latency(insn->unit, span->first, SASS_UNIT_DOUBLE));
+            as->settled =
+                later(as->settled, as->cycle + sass_read_latency(as->arch, insn->unit, span->first, SASS_UNIT_DOUBLE));
         return;
     }
     sass_set(&insn->word, insn->write_count ? SASS_WRITE_BARRIER : SASS_READ_BARRIER, as->barrier);
@@ -227,7 +233,7 @@ void sass_emit(struct sass_assembler *as, sass_word word)
 {
     struct sass_insn insn;
     sass_set(&word, SASS_GUARD, as->guard);
-    sass_decode(word, &insn);
+    sass_decode(as->arch, word, &insn);
     unsigned wait = as->wait | wait_for_own(as, &insn);
     pause_until(as, earliest_issue(as, &insn, wait));
     as->wait = as->tracked_count = 0;
@@ -265,8 +271,7 @@ sass_word *sass_assembler_finish(struct sass_assembler *as, uint32_t *count)
         if (target & ALIAS && target != UINT32_MAX)
             target = as->labels.items[target & ~ALIAS];
         assert(target < ALIAS);
-        sass_retarget(&as->words.items[fixup->at], (int64_t)fixup->at * SASS_WORD_BYTES,
-                      (int64_t)target * SASS_WORD_BYTES);
+        sass_retarget(as->arch, &as->words.items[fixup->at], fixup->from, (int64_t)target * SASS_WORD_BYTES);
     }
     sass_pad(as, ROUND_UP(as->words.count + PREFETCH_PADDING, BLOCK_ALIGNMENT) * SASS_WORD_BYTES);
     *count = as->words.count;

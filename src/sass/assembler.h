@@ -9,18 +9,25 @@ typedef uint32_t sass_label;
 
 enum { SASS_MAX_TRACKED = 16 };
 
+struct sass_fixup {
+    uint32_t at;   /* an instruction index */
+    uint32_t from; /* a byte offset */
+    sass_label label;
+};
+
 struct sass_assembler {
+    const struct sass_arch *arch;
     ARRAY(sass_word) words;
     ARRAY(uint32_t) labels; /* instruction indices */
-    ARRAY(struct sass_fixup {
-        uint32_t at;
-        sass_label label;
-    })
-    fixups;
+    ARRAY(struct sass_fixup) fixups;
 
     unsigned barrier; /* the scoreboard for new instructions of variable latency */
     unsigned wait;    /* scoreboards that the next new instruction waits on */
     unsigned guard;   /* of the new instructions that follow */
+
+    /* For what takes several instructions on some architectures. */
+    unsigned spare_pair;      /* where arithmetic cannot read constants */
+    unsigned spare_predicate; /* before Hopper */
 
     /* The schedule so far. `cycle` is when the next instruction issues. */
     int64_t cycle, joined, settled;
@@ -37,7 +44,7 @@ struct sass_assembler {
     unsigned tracked_count;
 };
 
-void sass_assembler_init(struct sass_assembler *as);
+void sass_assembler_init(struct sass_assembler *as, const struct sass_arch *arch);
 void sass_assembler_deinit(struct sass_assembler *as);
 
 /* Resolves the labels and pads the section as ptxas does. The caller owns the result. */
@@ -61,6 +68,9 @@ void sass_pad(struct sass_assembler *as, uint32_t offset);
 
 /* Makes the last instruction name a label. */
 void sass_aim(struct sass_assembler *as, sass_label label);
+
+/* The same, counting from another byte offset than its own. */
+void sass_aim_from(struct sass_assembler *as, sass_label label, uint32_t offset);
 
 /* Appends an original instruction. */
 void sass_copy(struct sass_assembler *as, const struct sass_insn *insn);

@@ -1,5 +1,6 @@
+#include "base/memory.h"
 #include "sass/access.h"
-#include "sass/insn.h"
+#include "sass/arch.h"
 
 enum opcode_flag {
     PD = 1 << 0, /* the predicate fields of word.h that are in use */
@@ -14,27 +15,49 @@ enum opcode_flag {
     OUT_OF_SCOPE = 1 << 9,
 };
 
-struct opcode_row {
-    uint16_t opcode, flags;
-    uint8_t unit, dst, sources[3];
+enum families {
+    TURING = 1 << SASS_TURING,
+    AMPERE = 1 << SASS_AMPERE,
+    B100 = 1 << SASS_BLACKWELL,
+    RTX = 1 << SASS_BLACKWELL_RTX,
+    ALL = (1 << SASS_FAMILIES) - 1,
 };
 
-static const struct opcode_row ROWS[SASS_OPCODES] = {
-#define OPCODE(name, code, unit, flags, dst, a, b, c) [code] = {code, flags, SASS_UNIT_##unit, dst, {a, b, c}},
+struct opcode_row {
+    uint16_t opcode, flags;
+    uint8_t families, unit, dst, sources[3];
+};
+
+static const struct opcode_row ROWS[] = {
+#define VARIANT(name, families, unit, flags, dst, a, b, c) \
+    {SASS_##name, flags, families, SASS_UNIT_##unit, dst, {a, b, c}},
+#define OPCODE(name, code, ...) VARIANT(name, __VA_ARGS__)
 #include "sass/opcodes.def"
 #undef OPCODE
+#undef VARIANT
 };
 
 static const struct opcode_row UNKNOWN_ROW = {
-    SASS_UNKNOWN, PD | PD2 | PS | PS2 | PS3 | INEXACT, SASS_UNIT_VARIABLE, 8, {8, 8, 8}};
+    SASS_UNKNOWN, PD | PD2 | PS | PS2 | PS3 | INEXACT, ALL, SASS_UNIT_VARIABLE, 8, {8, 8, 8}};
 
-static const struct opcode_row *row_of(unsigned code)
+static const struct opcode_row *rows_by_code[SASS_FAMILIES][SASS_CODES];
+
+__attribute__((constructor)) static void index_rows(void)
 {
-    if (code >= SASS_TEXTURE && code <= 0x174)
-        return &ROWS[SASS_TEXTURE];
-    if ((code >= SASS_SURFACE && code <= 0x1a0) || code == 0x1b3)
-        return &ROWS[SASS_SURFACE];
-    return ROWS[code].opcode ? &ROWS[code] : &UNKNOWN_ROW;
+    enum { LAST_TEXTURE = 0x174, LAST_SURFACE = 0x1a0, SURFACE_QUERY = 0x1b3 };
+    for (unsigned family = 0; family < SASS_FAMILIES; family++) {
+        const struct opcode_row **rows = rows_by_code[family];
+        for (const struct opcode_row *row = ROWS; row < ROWS + COUNT_OF(ROWS); row++)
+            if (row->families >> family & 1)
+                rows[row->opcode % SASS_CODES] = row;
+        for (unsigned code = 0; code < SASS_CODES; code++)
+            if (code > SASS_TEXTURE && code <= LAST_TEXTURE)
+                rows[code] = rows[SASS_TEXTURE];
+            else if ((code > SASS_SURFACE && code <= LAST_SURFACE) || code == SURFACE_QUERY)
+                rows[code] = rows[SASS_SURFACE];
+            else if (!rows[code])
+                rows[code] = &UNKNOWN_ROW;
+    }
 }
 
 /* Clips a span to its register file, leaving out the zero register or true predicate that ends the file. */
@@ -69,8 +92,8 @@ static void add_write(struct sass_insn *insn, unsigned first, unsigned count)
 
 static unsigned register_at(const struct sass_insn *insn, struct sass_field field)
 {
-    unsigned number = sass_get(insn->word, field);
-    return insn->unit == SASS_UNIT_UNIFORM ? SASS_UR(number & SASS_URZ) : number;
+    return insn->unit == SASS_UNIT_UNIFORM ? sass_uniform_at(insn->arch, insn->word, field)
+                                           : sass_get(insn->word, field);
 }
 
 static struct sass_operand register_operand(unsigned reg, bool negated)
@@ -89,7 +112,7 @@ static struct sass_operand operand_at_32(const struct sass_insn *insn)
         return register_operand(register_at(insn, SASS_SRC_32), negated);
     case SASS_B_UNIFORM:
     case SASS_C_UNIFORM:
-        return register_operand(SASS_UR(sass_get(word, SASS_SRC_32) & SASS_URZ), negated);
+        return register_operand(sass_uniform_at(insn->arch, word, SASS_SRC_32), negated);
     case SASS_B_CONSTANT:
     case SASS_C_CONSTANT:
         return (struct sass_operand){SASS_OPERAND_CONSTANT, negated, sass_get(word, SASS_CONSTANT_BANK),
@@ -105,8 +128,8 @@ struct sass_operand sass_source(const struct sass_insn *insn, enum sass_source w
         return register_operand(register_at(insn, SASS_SRC_A), sass_get(insn->word, SASS_NEGATE_A));
     unsigned form = sass_get(insn->word, SASS_FORM);
     bool c_at_32 = form == SASS_C_IMMEDIATE || form == SASS_C_CONSTANT || form == SASS_C_UNIFORM;
-    bool has_c = row_of(sass_get(insn->word, SASS_OPCODE))->sources[SASS_C];
-    if (which == SASS_B ? !c_at_32 || !has_c : c_at_32)
+
+    if (which == SASS_B ? !c_at_32 || !insn->has_c : c_at_32)
         return operand_at_32(insn);
     return register_operand(register_at(insn, SASS_SRC_64), sass_get(insn->word, SASS_NEGATE_64));
 }
@@ -134,7 +157,7 @@ static void add_predicates(struct sass_insn *insn, unsigned flags)
 static void add_memory_operands(struct sass_insn *insn)
 {
     struct sass_accesses all;
-    sass_decode_accesses(insn->word, &all);
+    sass_decode_accesses(insn, &all);
     for (const struct sass_access *access = all.items; access < all.items + all.count; access++) {
         add_read(insn, access->base.first, access->base.count);
         add_read(insn, access->uniform.first, access->uniform.count);
@@ -145,6 +168,9 @@ static void add_memory_operands(struct sass_insn *insn)
     add_read(insn, all.data[1].first, all.data[1].count);
     add_read(insn, all.descriptor.first, all.descriptor.count);
     add_write(insn, all.result.first, all.result.count);
+    add_write(insn, all.second_result.first, all.second_result.count);
+    if (insn->opcode == SASS_ATOMS_CAS && !all.result.count && sass_get(insn->word, SASS_FORM) == SASS_C_IMMEDIATE)
+        add_write(insn, SASS_P(sass_get(insn->word, SASS_PRED_DST)), 1);
     if (insn->opcode == SASS_SYNCS && sass_get(insn->word, SASS_FORM) != SASS_B_IMMEDIATE)
         add_write(insn, SASS_P(sass_get(insn->word, SASS_PRED_DST)), 1);
 }
@@ -176,6 +202,49 @@ static void add_warpgroup_operands(struct sass_insn *insn)
         add_read(insn, sass_get(insn->word, SASS_SRC_A), 4);
 }
 
+static unsigned tensor_memory_registers(sass_word word)
+{
+    static const uint8_t BY_SHAPE[] = {2, 4, 1, 1};
+    return BY_SHAPE[sass_get(word, SASS_TENSOR_MEMORY_SHAPE)] << sass_get(word, SASS_TENSOR_MEMORY_COUNT);
+}
+
+/* Consumer Blackwell has 64-bit forms of some integer instructions. */
+static void widen(struct sass_insn *insn, struct opcode_row *row)
+{
+    sass_word word = insn->word;
+    unsigned form = sass_get(word, SASS_FORM);
+    bool wide = false;
+    switch (insn->opcode) {
+    case SASS_IADD:
+        wide = sass_get(word, SASS_SIGNED);
+        break;
+    case SASS_IMNMX:
+    case SASS_UIMNMX:
+        wide = sass_get(word, SASS_WITH_CARRY);
+        break;
+    case SASS_MOV:
+    case SASS_UMOV:
+        wide = form == SASS_C_IMMEDIATE || (form != SASS_B_IMMEDIATE && sass_get(word, SASS_WHOLE_PAIR));
+        break;
+    case SASS_ISETP:
+    case SASS_UISETP:
+        wide = sass_get(word, SASS_WHOLE_PAIR);
+        break;
+    case SASS_SEL:
+        wide = form == SASS_C_IMMEDIATE || form == SASS_C_CONSTANT || form == SASS_C_UNIFORM;
+        add_read(insn, sass_get(word, SASS_SRC_32), form == SASS_C_CONSTANT ? 2 : 0);
+        break;
+    case SASS_USEL:
+        wide = form == SASS_C_IMMEDIATE || form == SASS_B_UNIFORM;
+        break;
+    default:
+        break;
+    }
+    row->dst <<= wide;
+    row->sources[SASS_A] <<= wide;
+    row->sources[SASS_B] <<= wide;
+}
+
 /* Handles what a row of the table cannot say: widths that depend on modifiers, and operands in unusual places. */
 static void refine(struct sass_insn *insn, struct opcode_row *row)
 {
@@ -193,6 +262,7 @@ static void refine(struct sass_insn *insn, struct opcode_row *row)
         add_predicate_mask(insn, SASS_FIRST_UNIFORM_PREDICATE, insn->opcode == SASS_UR2UP);
         break;
     case SASS_CS2R:
+    case SASS_CS2UR:
         row->dst += sass_get(word, SASS_HIGH_HALF);
         break;
     case SASS_F2F_64:
@@ -218,17 +288,28 @@ static void refine(struct sass_insn *insn, struct opcode_row *row)
         row->flags |= sass_get(word, SASS_HALF_RELU) ? PS : 0;
         break;
     case SASS_WARPSYNC:
-        add_read(insn, at_24, form == SASS_B_REGISTER);
+        add_read(insn, insn->arch->traits->hopper_flow ? at_24 : at_32, form == SASS_B_REGISTER);
         break;
     case SASS_CALL_ABS:
     case SASS_CALL_REL:
     case SASS_RET:
         if (form == SASS_B_REGISTER || insn->opcode == SASS_RET)
-            add_read(insn, sass_get(word, SASS_HAS_UNIFORM) ? SASS_UR(at_24 & SASS_URZ) : at_24, 2);
+            add_read(insn, sass_get(word, SASS_HAS_UNIFORM) ? sass_uniform_at(insn->arch, word, SASS_SRC_A) : at_24, 2);
         break;
     case SASS_HMMA:
     case SASS_IMMA:
         add_read(insn, sass_get(word, SASS_OFFSET) & SASS_RZ, 1); /* the metadata of a sparse form */
+        break;
+    case SASS_QMMA:
+    case SASS_OMMA:
+        add_read(insn, sass_get(word, SASS_OFFSET) & SASS_RZ, 2); /* scales, or metadata */
+        add_read(insn, sass_get(word, SASS_SCALE_B), 1);
+        break;
+    case SASS_LDTM:
+        add_write(insn, sass_get(word, SASS_DST), tensor_memory_registers(word));
+        break;
+    case SASS_STTM:
+        add_read(insn, at_32, tensor_memory_registers(word));
         break;
     case SASS_CCTL:
     case SASS_CCTLL:
@@ -251,10 +332,12 @@ static void refine(struct sass_insn *insn, struct opcode_row *row)
     }
 }
 
-void sass_decode(sass_word word, struct sass_insn *ret)
+void sass_decode(const struct sass_arch *arch, sass_word word, struct sass_insn *ret)
 {
-    struct opcode_row row = *row_of(sass_get(word, SASS_OPCODE));
+    struct opcode_row row = *rows_by_code[arch->family][sass_get(word, SASS_OPCODE)];
     ret->word = word;
+    ret->arch = arch;
+    ret->has_c = row.sources[SASS_C];
     ret->opcode = row.opcode;
     ret->unit = row.unit;
     ret->read_count = ret->write_count = 0;
@@ -267,11 +350,12 @@ void sass_decode(sass_word word, struct sass_insn *ret)
     unsigned guard = sass_get(word, SASS_GUARD);
     add_read(ret, ret->uniform_guard ? SASS_UP(guard) : SASS_P(guard), 1);
     refine(ret, &row);
+    if (arch->family == SASS_BLACKWELL_RTX)
+        widen(ret, &row);
     if (ret->memory)
         add_memory_operands(ret);
     if (row.dst)
-        add_write(ret,
-                  row.flags & UNIFORM_DST ? SASS_UR(sass_get(word, SASS_DST) & SASS_URZ) : register_at(ret, SASS_DST),
+        add_write(ret, row.flags & UNIFORM_DST ? sass_uniform_at(arch, word, SASS_DST) : register_at(ret, SASS_DST),
                   row.dst);
     for (enum sass_source which = SASS_A; which <= SASS_C; which++) {
         if (!row.sources[which])

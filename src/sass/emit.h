@@ -53,6 +53,9 @@ void emit_multiply_add_wide(struct sass_assembler *as, unsigned dst, unsigned a,
 /* dst pair = the pair + a signed word. */
 void emit_add_wide(struct sass_assembler *as, unsigned dst, unsigned pair, unsigned a);
 
+/* dst = (a << shift) + b. */
+void emit_scale_add(struct sass_assembler *as, unsigned dst, unsigned a, unsigned shift, struct sass_operand b);
+
 /* dst = the low word of (pair >> shift) + b. */
 void emit_shift_add(struct sass_assembler *as, unsigned dst, unsigned pair, unsigned shift, struct sass_operand b);
 
@@ -69,9 +72,10 @@ void emit_test(struct sass_assembler *as, unsigned pred, unsigned table, unsigne
 void emit_compare(struct sass_assembler *as, unsigned pred, enum sass_comparison comparison,
                   enum sass_signedness signedness, unsigned a, struct sass_operand b, unsigned also);
 
-/* The same for a pair and 64 bits, as doubles; true if either is not a number. */
-void emit_compare_double(struct sass_assembler *as, unsigned pred, enum sass_comparison comparison, unsigned a,
-                         struct sass_operand b, unsigned also);
+/* The same for a pair and 64 bits. It is exact where both are below 2^62; any other `a` is less than such a `b`,
+ * or greater. */
+void emit_compare_wide(struct sass_assembler *as, unsigned pred, enum sass_comparison comparison, unsigned a,
+                       struct sass_operand b, unsigned also);
 
 void emit_pred_logic(struct sass_assembler *as, unsigned pred, unsigned table, unsigned a, unsigned b, unsigned c);
 void emit_pred_from_uniform(struct sass_assembler *as, unsigned pred, unsigned uniform);
@@ -92,6 +96,9 @@ void emit_active_lanes(struct sass_assembler *as, unsigned dst);
 /* Convergence barriers. The active threads are to meet at an emit_join, which `after` follows. */
 void emit_join_later(struct sass_assembler *as, unsigned barrier, sass_label after);
 void emit_join(struct sass_assembler *as, unsigned barrier);
+
+/* Moves what the compiler has parked in the hidden register for the program counter, out of it or back in. */
+void emit_move_parked(struct sass_assembler *as, unsigned reg, bool out);
 void emit_take_barrier(struct sass_assembler *as, unsigned dst, unsigned barrier);
 void emit_restore_barrier(struct sass_assembler *as, unsigned barrier, unsigned from);
 
@@ -111,6 +118,9 @@ void emit_branch_if_any(struct sass_assembler *as, unsigned pred, unsigned also,
 
 /* dst pair = the absolute address of a label. */
 void emit_address_of(struct sass_assembler *as, unsigned dst, sass_label label);
+
+/* Makes the LEPC that was just appended give the address of a label. */
+void emit_aim_address(struct sass_assembler *as, unsigned dst, sass_label label);
 void emit_call_absolute(struct sass_assembler *as, unsigned pair);
 
 /* Goes to the address of `base` plus the pair. */

@@ -1,5 +1,7 @@
 #include "sass/flow.h"
 
+#include "sass/arch.h"
+
 static bool through_register(sass_word word)
 {
     return sass_get(word, SASS_FORM) == SASS_B_REGISTER;
@@ -39,14 +41,15 @@ bool sass_is_conditional(const struct sass_insn *insn)
            (insn->opcode == SASS_BRA && sass_get(insn->word, SASS_BRANCH_MODE));
 }
 
-enum sass_target_kind sass_target_kind(sass_word word)
+enum sass_target_kind sass_target_kind(const struct sass_insn *insn)
 {
-    switch (sass_get(word, SASS_OPCODE)) {
+    sass_word word = insn->word;
+    switch (insn->opcode) {
     case SASS_BRA:
     case SASS_BSSY:
         return SASS_TARGET_CODE;
     case SASS_WARPSYNC:
-        return sass_get(word, SASS_COLLECTIVE) ? SASS_TARGET_CODE : SASS_TARGET_NONE;
+        return insn->arch->traits->hopper_flow && sass_get(word, SASS_COLLECTIVE) ? SASS_TARGET_CODE : SASS_TARGET_NONE;
     case SASS_CALL_REL:
         return through_register(word) ? SASS_TARGET_BASE : SASS_TARGET_CODE;
     case SASS_RET:
@@ -61,20 +64,24 @@ enum sass_target_kind sass_target_kind(sass_word word)
     }
 }
 
-int64_t sass_target(sass_word word, int64_t at)
+int64_t sass_target(const struct sass_insn *insn, int64_t at)
 {
+    sass_word word = insn->word;
+    bool split = insn->arch->traits->hopper_flow;
     int64_t next = at + SASS_WORD_BYTES;
-    switch (sass_get(word, SASS_OPCODE)) {
+    switch (insn->opcode) {
     case SASS_BSSY:
         return next + 4 * sass_get_signed(word, SASS_BSSY_TARGET);
     case SASS_LEPC:
-        return next + sass_get_signed(word, SASS_LEPC_TARGET);
+        return split ? next + sass_get_signed(word, SASS_LEPC_TARGET) : at;
     default:
+        if (!split)
+            return next + 4 * sass_get_signed(word, SASS_BRANCH_HIGH);
         return next + 4 * (256 * sass_get_signed(word, SASS_BRANCH_HIGH) + (int64_t)sass_get(word, SASS_BRANCH_LOW));
     }
 }
 
-void sass_retarget(sass_word *word, int64_t at, int64_t target)
+void sass_retarget(const struct sass_arch *arch, sass_word *word, int64_t at, int64_t target)
 {
     int64_t distance = target - at - SASS_WORD_BYTES;
     switch (sass_get(*word, SASS_OPCODE)) {
@@ -84,8 +91,12 @@ void sass_retarget(sass_word *word, int64_t at, int64_t target)
     case SASS_LEPC:
         sass_set_signed(word, SASS_LEPC_TARGET, distance);
         break;
+    case SASS_IADD3:
+        sass_set_signed(word, SASS_IMMEDIATE, distance + SASS_WORD_BYTES);
+        break;
     default:
-        sass_set(word, SASS_BRANCH_LOW, distance / 4 & 0xff);
-        sass_set_signed(word, SASS_BRANCH_HIGH, distance >> 10);
+        if (arch->traits->hopper_flow)
+            sass_set(word, SASS_BRANCH_LOW, distance / 4 & 0xff);
+        sass_set_signed(word, SASS_BRANCH_HIGH, arch->traits->hopper_flow ? distance >> 10 : distance / 4);
     }
 }

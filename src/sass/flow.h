@@ -28,8 +28,8 @@ enum sass_flow sass_flow(const struct sass_insn *insn);
 /* Whether some threads may go on to the next instruction instead. */
 bool sass_is_conditional(const struct sass_insn *insn);
 
-enum sass_target_kind sass_target_kind(sass_word word);
+enum sass_target_kind sass_target_kind(const struct sass_insn *insn);
 
-/* Positions are byte offsets in the section. */
-int64_t sass_target(sass_word word, int64_t at);
-void sass_retarget(sass_word *word, int64_t at, int64_t target);
+/* Positions are byte offsets in the section. An IADD3 can be retargeted too: it then adds the distance from `at`. */
+int64_t sass_target(const struct sass_insn *insn, int64_t at);
+void sass_retarget(const struct sass_arch *arch, sass_word *word, int64_t at, int64_t target);

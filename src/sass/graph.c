@@ -6,7 +6,7 @@ enum { STARTS = 1, TARGETED = 2 | STARTS, ANCHOR = 4 | TARGETED };
 
 uint32_t sass_graph_target(const struct sass_graph *graph, uint32_t index)
 {
-    return sass_target(graph->insns[index].word, (int64_t)index * SASS_WORD_BYTES) / SASS_WORD_BYTES;
+    return sass_target(&graph->insns[index], (int64_t)index * SASS_WORD_BYTES) / SASS_WORD_BYTES;
 }
 
 static bool is_call(enum sass_flow flow)
@@ -24,14 +24,14 @@ static bool uses_absolute_address(sass_word word)
 static const char *mark_target(const struct sass_graph *graph, uint32_t index, uint8_t *marks)
 {
     sass_word word = graph->insns[index].word;
-    enum sass_target_kind kind = sass_target_kind(word);
+    enum sass_target_kind kind = sass_target_kind(&graph->insns[index]);
     if (kind == SASS_TARGET_NONE)
         return uses_absolute_address(word) ? "a jump to an absolute address" : NULL;
-    int64_t target = sass_target(word, (int64_t)index * SASS_WORD_BYTES);
+    int64_t target = sass_target(&graph->insns[index], (int64_t)index * SASS_WORD_BYTES);
     if (target < 0 || target % SASS_WORD_BYTES || target / SASS_WORD_BYTES >= graph->insn_count)
         return "a branch out of the function";
     /* BSSY names the instruction after a BSYNC, which only falls through to it. */
-    if (kind != SASS_TARGET_BASE)
+    if (kind != SASS_TARGET_BASE && (kind != SASS_TARGET_ADDRESS || target / SASS_WORD_BYTES != index))
         marks[target / SASS_WORD_BYTES] |= kind == SASS_TARGET_ADDRESS               ? ANCHOR
                                            : graph->insns[index].opcode == SASS_BSSY ? STARTS
                                                                                      : TARGETED;
@@ -92,7 +92,7 @@ static const char *connect(struct sass_graph *graph, const struct sass_entry *en
         struct sass_block *block = &graph->blocks.items[b];
         const struct sass_insn *last = &graph->insns[block->end - 1];
         enum sass_flow flow = sass_flow(last);
-        if (sass_target_kind(last->word) == SASS_TARGET_CODE && last->opcode != SASS_BSSY)
+        if (sass_target_kind(last) == SASS_TARGET_CODE && last->opcode != SASS_BSSY)
             add_edge(graph, block, graph->block_of[sass_graph_target(graph, block->end - 1)]);
         else if (flow == SASS_FLOW_CALL_INDIRECT || flow == SASS_FLOW_RETURN)
             add_edge(graph, block, flow == SASS_FLOW_RETURN ? return_points : callees);
@@ -113,8 +113,8 @@ static const char *connect(struct sass_graph *graph, const struct sass_entry *en
     return NULL;
 }
 
-const char *sass_graph_init(struct sass_graph *graph, const uint8_t *code, uint32_t insn_count,
-                            const struct sass_entry *entries, size_t entry_count)
+const char *sass_graph_init(struct sass_graph *graph, const struct sass_arch *arch, const uint8_t *code,
+                            uint32_t insn_count, const struct sass_entry *entries, size_t entry_count)
 {
     *graph = (struct sass_graph){.insn_count = insn_count};
     graph->insns = xreallocarray(NULL, insn_count, sizeof *graph->insns);
@@ -122,7 +122,7 @@ const char *sass_graph_init(struct sass_graph *graph, const uint8_t *code, uint3
     for (uint32_t i = 0; i < insn_count; i++) {
         sass_word word;
         memcpy(&word, code + (size_t)i * SASS_WORD_BYTES, sizeof word);
-        sass_decode(word, &graph->insns[i]);
+        sass_decode(arch, word, &graph->insns[i]);
     }
 
     AUTO_FREE uint8_t *marks = xcalloc((size_t)insn_count + 1, 1);

@@ -35,8 +35,8 @@ struct sass_graph {
 
 /* Decodes the code. `entries` are sorted by `from`. Returns NULL, or why its control flow cannot be followed; the
  * instructions are there either way. */
-const char *sass_graph_init(struct sass_graph *graph, const uint8_t *code, uint32_t insn_count,
-                            const struct sass_entry *entries, size_t entry_count);
+const char *sass_graph_init(struct sass_graph *graph, const struct sass_arch *arch, const uint8_t *code,
+                            uint32_t insn_count, const struct sass_entry *entries, size_t entry_count);
 void sass_graph_deinit(struct sass_graph *graph);
 
 /* The index of the instruction that `index` names. It must have a target of kind CODE or ADDRESS. */

@@ -4,12 +4,19 @@
 #include "sass/registers.h"
 #include "sass/word.h"
 
+enum sass_family { SASS_TURING, SASS_AMPERE, SASS_HOPPER, SASS_BLACKWELL, SASS_BLACKWELL_RTX, SASS_FAMILIES };
+
+struct sass_arch;
+
 enum sass_opcode {
     SASS_UNKNOWN,
 #define OPCODE(name, code, ...) SASS_##name = (code),
+#define VARIANT(...)
 #include "sass/opcodes.def"
+#undef VARIANT
 #undef OPCODE
-    SASS_OPCODES = 0x200,
+    SASS_CODES = 0x200, /* an opcode is its bits, plus this where architectures disagree on them */
+    SASS_OPCODES = 2 * SASS_CODES,
 };
 
 /* What executes an instruction. The results of the first group arrive after a fixed time, and the rest behind a
@@ -33,13 +40,15 @@ enum sass_unit {
     SASS_UNITS,
 };
 
-enum { SASS_MAX_READS = 10, SASS_MAX_WRITES = 7 };
+enum { SASS_MAX_READS = 11, SASS_MAX_WRITES = 7 };
 
 struct sass_insn {
     sass_word word;
+    const struct sass_arch *arch;
     uint16_t opcode; /* enum sass_opcode */
     uint8_t unit;    /* enum sass_unit */
     uint8_t read_count, write_count;
+    bool has_c : 1;
     bool uniform_guard : 1;
     bool inexact : 1; /* `writes` may name more than is written; all of it is in `reads` too */
     bool memory : 1;  /* sass_decode_accesses applies */
@@ -54,7 +63,7 @@ struct sass_insn {
 #define SASS_EACH_WRITE(span, insn) \
     for (const struct sass_span *span = (insn)->writes; (span) < (insn)->writes + (insn)->write_count; (span)++)
 
-void sass_decode(sass_word word, struct sass_insn *ret);
+void sass_decode(const struct sass_arch *arch, sass_word word, struct sass_insn *ret);
 
 bool sass_reads(const struct sass_insn *insn, struct sass_span span);
 bool sass_writes(const struct sass_insn *insn, struct sass_span span);

@@ -1,11 +1,22 @@
 #include "sass/pending.h"
 
+#include "sass/arch.h"
+
 /* Instructions that finish in order with each other share a queue. */
 static unsigned queue_of(const struct sass_insn *insn)
 {
     if (insn->unit == SASS_UNIT_SHARED || insn->opcode == SASS_MOVM)
         return SASS_LDS;
+    if (insn->opcode >= SASS_DMUL && insn->opcode <= SASS_DFMA)
+        return SASS_DFMA;
     return insn->opcode >= SASS_FLO && insn->opcode <= SASS_FRND_64 ? SASS_MUFU : insn->opcode;
+}
+
+static bool is_queued(const struct sass_insn *insn)
+{
+    if (insn->unit == SASS_UNIT_TENSOR)
+        return insn->opcode == SASS_DMMA || insn->arch->family == SASS_TURING;
+    return !sass_has_fixed_latency(insn) && insn->unit != SASS_UNIT_WARPGROUP;
 }
 
 void sass_track_all_results(struct sass_graph *graph)
@@ -13,7 +24,7 @@ void sass_track_all_results(struct sass_graph *graph)
     uint8_t next_barrier[SASS_OPCODES] = {0};
     for (uint32_t i = graph->insn_count; i-- > 0;) {
         struct sass_insn *insn = &graph->insns[i];
-        if (sass_has_fixed_latency(insn) || insn->unit == SASS_UNIT_WARPGROUP)
+        if (!is_queued(insn))
             continue;
         unsigned barrier = sass_get(insn->word, SASS_WRITE_BARRIER);
         if (barrier < SASS_BARRIERS)

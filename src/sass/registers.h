@@ -6,9 +6,10 @@
 
 enum {
     SASS_FIRST_UNIFORM = 256,
-    SASS_FIRST_PREDICATE = 320,
-    SASS_FIRST_UNIFORM_PREDICATE = 328,
-    SASS_REGISTERS = 336,
+    SASS_URZ = 87, /* whatever number the architecture gives it */
+    SASS_FIRST_PREDICATE = 344,
+    SASS_FIRST_UNIFORM_PREDICATE = 352,
+    SASS_REGISTERS = 360,
     SASS_PREDICATES = 7,
 };
 

@@ -3,29 +3,21 @@
 #pragma once
 
 #include "cache.cuh"
+#include "gmemcheck/heap.h"
 #include "record.cuh"
 
-struct __align__(16) heap_block
-{
-    counter start; /* with FREED in its low bit */
-    counter size;  /* once freed, with the number of that free above SIZE_BITS */
+typedef gmc_heap_block heap_block;
+
+struct heap : gmc_heap {
+    enum { WAYS = GMC_HEAP_WAYS, FREED = GMC_HEAP_FREED, SIZE_BITS = GMC_HEAP_SIZE_BITS };
+    enum { SMALLEST_CLASS = 5, MARGIN = 4096 };
 };
 
-struct heap {
-    enum { BUCKETS = 1 << 16, WAYS = 8, SMALLEST_CLASS = 5, FREED = 1, MARGIN = 4096, SIZE_BITS = 40 };
-    counter inverted_lowest, highest;
-    counter classes; /* a bit for each size class in use */
-    counter frees;
-    uint32_t exhausted;  /* a malloc has failed */
-    uint32_t overflowed; /* a block found no room here, so an address in no block proves nothing */
-    heap_block blocks[BUCKETS][WAYS];
-};
-
-static_assert(sizeof(gmc_state) + sizeof(tallies) + sizeof(heap) <= GMC_DEVICE_STATE_BYTES, "the state must fit");
+static_assert(sizeof(gmc_state) + sizeof(tallies) <= GMC_HEAP_OFFSET, "the state must fit");
 
 DEVICE heap *the_heap(const call &c)
 {
-    return private_state<heap>(c, sizeof(tallies));
+    return global_pointer<heap>(LAUNCH(c, state) + GMC_HEAP_OFFSET);
 }
 
 DEVICE heap_block *heap_bucket(heap *h, unsigned size_class, uint64_t granule)

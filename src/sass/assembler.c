@@ -176,12 +176,21 @@ static int64_t earliest_issue(const struct sass_assembler *as, const struct sass
     return cycle;
 }
 
+/* An inexact instruction is known to read only the first register of its operands A and B. */
+static bool surely_reads(const struct sass_insn *reader, struct sass_span span)
+{
+    if (!reader->inexact)
+        return sass_reads(reader, span);
+    return reader->unit == SASS_UNIT_TENSOR && (sass_span_has(span, sass_get(reader->word, SASS_SRC_A)) ||
+                                                sass_span_has(span, sass_get(reader->word, SASS_SRC_32)));
+}
+
 /* An added scoreboard makes others wait longer, and is of no use if the result is read before any new instruction or
  * branch comes. */
 static void drop_needless_barriers(struct sass_assembler *as, const struct sass_insn *reader)
 {
     for (unsigned i = as->tracked_count; i-- > 0;)
-        if (sass_reads(reader, as->tracked[i].result) && (reader->unit == SASS_UNIT_TENSOR || !reader->inexact)) {
+        if (surely_reads(reader, as->tracked[i].result)) {
             sass_set(&as->words.items[as->tracked[i].at], SASS_WRITE_BARRIER, SASS_NO_BARRIER);
             as->tracked[i] = as->tracked[--as->tracked_count];
         }

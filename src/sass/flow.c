@@ -41,6 +41,16 @@ bool sass_is_conditional(const struct sass_insn *insn)
            (insn->opcode == SASS_BRA && sass_get(insn->word, SASS_BRANCH_MODE));
 }
 
+int32_t sass_stack_change(const struct sass_insn *insn)
+{
+    sass_word word = insn->word;
+    bool adds = insn->opcode == SASS_VIADD || insn->opcode == SASS_IADD ||
+                (insn->opcode == SASS_IADD3 && sass_get(word, SASS_SRC_64) == SASS_RZ);
+    bool in_place = sass_get(word, SASS_DST) == SASS_SP && sass_get(word, SASS_SRC_A) == SASS_SP;
+    return adds && in_place && sass_get(word, SASS_FORM) == SASS_B_IMMEDIATE ? (int32_t)sass_get(word, SASS_IMMEDIATE)
+                                                                             : 0;
+}
+
 enum sass_target_kind sass_target_kind(const struct sass_insn *insn)
 {
     sass_word word = insn->word;

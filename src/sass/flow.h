@@ -28,6 +28,9 @@ enum sass_flow sass_flow(const struct sass_insn *insn);
 /* Whether some threads may go on to the next instruction instead. */
 bool sass_is_conditional(const struct sass_insn *insn);
 
+/* The constant that an instruction adds to the stack pointer, if that is what it does; else 0. */
+int32_t sass_stack_change(const struct sass_insn *insn);
+
 enum sass_target_kind sass_target_kind(const struct sass_insn *insn);
 
 /* Positions are byte offsets in the section. An IADD3 can be retargeted too: it then adds the distance from `at`. */

@@ -30,8 +30,14 @@ void sass_track_all_results(struct sass_graph *graph)
         if (barrier < SASS_BARRIERS)
             next_barrier[queue_of(insn)] = barrier;
         insn->added_barrier = barrier >= SASS_BARRIERS && insn->write_count && insn->opcode != SASS_UNKNOWN;
-        if (insn->added_barrier)
-            sass_set(&insn->word, SASS_WRITE_BARRIER, next_barrier[queue_of(insn)]);
+        if (!insn->added_barrier)
+            continue;
+        sass_set(&insn->word, SASS_WRITE_BARRIER, next_barrier[queue_of(insn)]);
+        /* A wait in the very next cycle would not see it. */
+        bool awaited =
+            i + 1 < graph->insn_count && sass_get(insn[1].word, SASS_WAIT) >> next_barrier[queue_of(insn)] & 1;
+        if (awaited && sass_get(insn->word, SASS_STALL) < 2)
+            sass_set_stall(&insn->word, 2);
     }
 }
 

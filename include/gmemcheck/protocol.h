@@ -35,6 +35,7 @@ enum gmc_setting_flag {
     GMC_SETTING_USE_BEFORE_ALLOC = 1 << 6, /* the two kinds of stream-ordered race */
     GMC_SETTING_USE_AFTER_FREE = 1 << 7,
     GMC_SETTING_MODULE_LEAKS = 1 << 8, /* report modules from cuModuleLoad* that are never unloaded */
+    GMC_SETTING_CORE_DUMPS = 1 << 9,   /* have the driver dump the GPU's threads at an exception */
 };
 
 enum gmc_api_errors {
@@ -160,8 +161,9 @@ enum gmc_finding_kind {
     /* `module`, loaded at `stack`, was never unloaded. */
     GMC_FINDING_MODULE_LEAK,
     /* The context died with `result`, which `api` was the first to return. Sent once for each context, after the
-     * verdicts on its log. `launch`, `module`, `kernel` and `launch_stack` describe its last launch, and `size` counts
-     * the launches since it was last known to be idle. `detail` is what NVML says of the GPU, if anything. */
+     * verdicts on its log, and with a memfd if the driver wrote a core dump. `size` counts the launches that may be to
+     * blame, all of which come after `idle_launch`. `launch`, `module`, `kernel`, `kernel_name` and `launch_stack`
+     * describe the last of them. `detail` is what NVML says of the GPU, if anything. */
     GMC_FINDING_GPU_FAILURE,
 };
 
@@ -176,8 +178,11 @@ struct gmc_host_finding {
     uint32_t access;             /* enum gmc_access */
     uint32_t log;                /* the context's fault log, or 0 */
     uint32_t module, kernel;     /* as in gmc_launch; module 0 if there is none */
+    uint32_t kernel_name;        /* text, for a kernel that has no plan */
     uint32_t launch_stack;
-    uint64_t launch;
+    uint32_t bus;                 /* text: the PCI address of the GPU */
+    uint32_t mixed;               /* the launches that `size` counts may be of different kernels */
+    uint64_t launch, idle_launch; /* numbers; `launch` is 0 for a graph */
     uint64_t address, size;
     struct gmc_block block;
 };
@@ -210,6 +215,15 @@ enum gmc_request_kind {
     GMC_REQUEST_NOTICE,
     /* `text` says why the library failed or could not check, so the run cannot pass. No reply. */
     GMC_REQUEST_FAILURE,
+    /* After HELLO, for each visible GPU, before the process has a context. The empty reply comes once the self-test has
+     * passed on such a GPU. */
+    GMC_REQUEST_GPU,
+};
+
+struct gmc_gpu {
+    uint32_t sm;
+    uint8_t uuid[16];
+    char name[128]; /* ends in NUL */
 };
 
 struct gmc_request {
@@ -247,6 +261,7 @@ struct gmc_request {
             struct gmc_block nearest; /* kind NONE if there is no allocation at all */
         } verdict;
         struct gmc_host_finding finding;
+        struct gmc_gpu gpu;
         char text[GMC_TEXT_BYTES]; /* ends in NUL */
     };
 };

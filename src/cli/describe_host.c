@@ -59,6 +59,10 @@ static void explain_dead_context(struct process *process, const struct gmc_host_
         finding->kind = FINDING_EXCEPTION;
         finding->api.message = exception ? exception->words : finding->api.message;
     }
+    if (!finding->kernel) {
+        finding->kernel_symbol = process_text(process, record->kernel_name, pool);
+        finding->kernel = process_demangle(process, finding->kernel_symbol, pool);
+    }
     if (record->launch_stack)
         finding->host = stacks_host(process, record->launch_stack);
     if (record->size > 1 && finding->kind != FINDING_ASSERT)

@@ -154,6 +154,9 @@ struct error *requests_handle(struct process *process, struct channel_message *m
         scan_logs(process);
         reply->kind = request->kind;
         return NULL;
+    case GMC_REQUEST_GPU:
+        reply->kind = request->kind;
+        return NULL;
     case GMC_REQUEST_NOTICE:
     case GMC_REQUEST_FAILURE:
         report_note(process->session->report, request->kind == GMC_REQUEST_NOTICE ? REPORT_NOTE : REPORT_FAILURE,

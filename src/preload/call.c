@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "preload/core_dump.h"
 #include "preload/errors.h"
 #include "preload/order.h"
 #include "preload/quarantine.h"
@@ -51,6 +52,8 @@ bool call_should_retry(struct call *call, CUresult result)
 CUresult call_end(struct call *call, CUresult result)
 {
     if (!(call->traits & ALWAYS)) {
+        if (call->traits & WAITS)
+            result = core_dump_restore(result);
         if (!result && call->traits & ORDERS)
             order_settle();
         if (!result && call->traits & WAITS)

@@ -1,8 +1,26 @@
 /* What the checks need in each CUDA context. */
 #pragma once
 
+#include "base/memory.h"
 #include "gmemcheck/faults.h"
 #include "preload/driver.h"
+
+struct span {
+    uint64_t start, size;
+};
+
+struct launch_note {
+    uint64_t number;         /* 0 for a graph */
+    uint32_t module, kernel; /* module 0 if it has no plan */
+    uint32_t name, stack;    /* `name` is a text id, and is there only if it has no plan */
+};
+
+/* Launches that are not known to have ended. */
+struct suspects {
+    uint64_t count;
+    bool mixed; /* they may be of different kernels */
+    struct launch_note last;
+};
 
 /* Never freed, so a pointer to one stays usable without the lock. */
 struct context {
@@ -23,17 +41,15 @@ struct context {
     size_t stack_limit;   /* as the program would see it without us */
     size_t stack_granted; /* the limit that the driver was given on top of it, or 0 */
     struct judgement *judgements;
+    ARRAY(struct span) heap_blocks; /* live when they were last looked for */
 
     /* Launches that are not known to have ended. */
     uint64_t oldest_launch; /* a clock value, or GMC_NEVER */
-    uint64_t launches, idle_launches;
-    uint64_t idle_number; /* the number of the last launch that is known to have ended */
-    CUstream only_stream; /* the stream of them all, or NULL if there are several */
+    uint64_t launches;
+    uint64_t last_number, idle_number; /* of the last launch, and of the last that is known to have ended */
+    CUstream only_stream;              /* the stream of them all, or NULL if there are several */
     _Atomic unsigned submitting;
-    struct {
-        uint64_t number;
-        uint32_t module, kernel, stack;
-    } last;
+    struct suspects running, running_unchecked;
 
     struct context *next;
 };

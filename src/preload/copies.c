@@ -74,11 +74,23 @@ static enum certainty judge(const struct call *call, struct transfer *transfer)
     return from > to ? from : to;
 }
 
+/* The driver may return from a copy in any other direction before it is done. */
+static bool ends_on_host(const struct transfer *transfer)
+{
+    HOLD(LOCK_STATE);
+    const struct block *to = registry_find(LAYER_DRIVER, transfer->to.address),
+                       *from = registry_find(LAYER_DRIVER, transfer->from.address);
+    return transfer->to.size && transfer->from.size && from && from->record.kind == GMC_BLOCK_DEVICE &&
+           (!to || to->record.kind == GMC_BLOCK_PINNED);
+}
+
 CUresult transfer_begin(struct call *call, struct transfer *transfer, CUstream stream)
 {
     transfer->stream = stream && order_in_use() && !capture_includes(stream) ? stream : NULL;
     if (transfer->stream)
         call_stack(call);
+    if (stream && call->traits & WAITS && ends_on_host(transfer))
+        transfer->wait = waits_begin(NULL, stream);
     enum certainty certainty = judge(call, transfer);
     if (certainty < WRONG)
         return CUDA_SUCCESS;
@@ -96,7 +108,7 @@ CUresult transfer_end(struct call *call, const struct transfer *transfer, CUresu
     }
     if (!result && transfer->stream && transfer->blocks_host)
         order_host_waited(transfer->stream);
-    return result;
+    return transfer->wait.context ? waits_end(transfer->wait, call_stream(call, NULL), result) : result;
 }
 
 /* Rows of `width` bytes, in `depth` layers of `layer_rows` rows each. */

@@ -3,6 +3,7 @@
 
 #include "gmemcheck/protocol.h"
 #include "preload/call.h"
+#include "preload/waits.h"
 
 struct transfer {
     struct transfer_side {
@@ -11,6 +12,7 @@ struct transfer {
     struct gmc_host_finding doubt; /* if it has a kind: why the driver may refuse */
     bool blocks_host;              /* the driver waits for it, though it is asynchronous by name */
     CUstream stream;
+    struct wait wait;
 };
 
 /* `params` may be NULL. */

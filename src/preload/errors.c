@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 
 #include "preload/channel.h"
+#include "preload/core_dump.h"
 #include "preload/findings.h"
 #include "preload/journal.h"
 #include "preload/map.h"
@@ -47,6 +48,13 @@ static bool is_routine(CUresult result)
            result == CUDA_ERROR_CONTEXT_IS_DESTROYED || result == CUDA_ERROR_DEINITIALIZED;
 }
 
+/* A checked launch that ends its context in one of these ways leaves a fault in the log. */
+static bool checks_would_tell(CUresult result)
+{
+    return result == CUDA_ERROR_ILLEGAL_ADDRESS || result == CUDA_ERROR_MISALIGNED_ADDRESS ||
+           result == CUDA_ERROR_ASSERT || result == CUDA_ERROR_LAUNCH_FAILED;
+}
+
 static bool mark_failed(struct context *context, CUresult result, struct gmc_host_finding *finding)
 {
     HOLD(LOCK_STATE);
@@ -54,13 +62,30 @@ static bool mark_failed(struct context *context, CUresult result, struct gmc_hos
         return false;
     context->failure = result;
     verdicts_after_failure(context);
+    const struct suspects *suspects =
+        context->running_unchecked.count && checks_would_tell(result) ? &context->running_unchecked : &context->running;
     finding->log = context->id;
-    finding->launch = context->last.number;
-    finding->module = context->last.module;
-    finding->kernel = context->last.kernel;
-    finding->launch_stack = context->last.stack;
-    finding->size = context->launches - context->idle_launches;
+    finding->launch = suspects->last.number;
+    finding->module = suspects->last.module;
+    finding->kernel = suspects->last.kernel;
+    finding->kernel_name = suspects->last.name;
+    finding->launch_stack = suspects->last.stack;
+    finding->size = suspects->count;
+    finding->mixed = suspects->mixed;
+    finding->idle_launch = context->idle_number;
     return true;
+}
+
+static void report_failure(const struct context *context, struct call *call, struct gmc_host_finding finding)
+{
+    char bus[32], state[GMC_TEXT_BYTES];
+    if (!driver.cuDeviceGetPCIBusId(bus, sizeof bus, context->device)) {
+        finding.bus = journal_text(bus);
+        finding.detail = nvml_describe(bus, state, sizeof state) ? journal_text(state) : 0;
+    }
+    findings_send_with(call, finding, core_dump_file());
+    channel_flush();
+    core_dump_discard();
 }
 
 bool errors_note_sticky(struct context *context, struct call *call, CUresult result)
@@ -68,11 +93,8 @@ bool errors_note_sticky(struct context *context, struct call *call, CUresult res
     if (!is_sticky(result))
         return false;
     struct gmc_host_finding finding = findings_of_result(GMC_FINDING_GPU_FAILURE, result);
-    if (context && mark_failed(context, result, &finding)) {
-        char state[GMC_TEXT_BYTES];
-        finding.detail = nvml_describe(context->device, state, sizeof state) ? journal_text(state) : 0;
-        findings_send(call, finding);
-    }
+    if (context && mark_failed(context, result, &finding))
+        report_failure(context, call, finding);
     return true;
 }
 

@@ -13,13 +13,18 @@ uint32_t findings_api(const char *symbol)
     return journal_text(name);
 }
 
-void findings_send(struct call *call, struct gmc_host_finding finding)
+void findings_send_with(struct call *call, struct gmc_host_finding finding, int fd)
 {
     if (call) {
         finding.api = findings_api(call->symbol);
         finding.stack = call_stack(call);
     }
-    channel_send(&(struct gmc_request){.kind = GMC_REQUEST_FINDING, .finding = finding}, -1);
+    channel_send(&(struct gmc_request){.kind = GMC_REQUEST_FINDING, .finding = finding}, fd);
+}
+
+void findings_send(struct call *call, struct gmc_host_finding finding)
+{
+    findings_send_with(call, finding, -1);
     if (call)
         channel_flush();
 }

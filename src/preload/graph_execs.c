@@ -334,12 +334,11 @@ static void note_uses(const struct call *call, const struct exec *exec, CUstream
 static void note_replay(const struct call *call, const struct exec *exec, struct context *context, CUstream stream)
 {
     HOLD(LOCK_STATE);
-    waits_note_launch(context, stream, registry_stamp_launch().clock);
+    waits_note_launch(context, stream, registry_stamp_launch().clock, (struct launch_note){.stack = call->stack},
+                      !exec->counts[COVERAGE_FILTERED] && !exec->counts[COVERAGE_UNCHECKED]);
     order_queued(stream);
     if (order_in_use() && !exec->has_events)
         note_uses(call, exec, stream);
-    context->last.module = 0;
-    context->last.stack = call->stack;
 }
 
 CUresult on_graph_launch(struct call *call, CUgraphExec handle, CUstream given_stream)

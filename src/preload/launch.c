@@ -100,6 +100,19 @@ static void fill_added(struct launch *launch, const struct launch_request *reque
     bounds_fill(&launch->arguments, kernel, variables_of(kernel->module, context), launch->filtered ? NULL : &observer);
 }
 
+static struct launch_note note_of(const struct launch *launch, uint64_t number)
+{
+    struct launch_note note = {.number = number, .stack = launch->call->stack};
+    struct kernel *kernel = launch->kernel;
+    if (kernel && kernel->info) {
+        note.module = kernel->module->rewritten.id;
+        note.kernel = kernel->info->plan.function;
+    } else if (kernel) {
+        note.name = kernel_name(kernel);
+    }
+    return note;
+}
+
 static void account(struct launch *launch, const struct launch_request *request)
 {
     HOLD(LOCK_STATE);
@@ -113,12 +126,9 @@ static void account(struct launch *launch, const struct launch_request *request)
         fill_added(launch, request, stamp, number);
     if (!launch->stream)
         return;
-    waits_note_launch(context, launch->stream, stamp.clock);
+    waits_note_launch(context, launch->stream, stamp.clock, note_of(launch, number),
+                      launch_coverage(kernel, launch->filtered) == COVERAGE_CHECKED);
     order_queued(launch->stream);
-    context->last.number = number;
-    context->last.module = kernel && kernel->info ? kernel->module->rewritten.id : 0;
-    context->last.kernel = kernel && kernel->info ? kernel->info->plan.function : 0;
-    context->last.stack = launch->call->stack;
 }
 
 static struct context *context_for(const struct launch_request *request, const struct kernel *kernel)

@@ -10,10 +10,6 @@
 #include "preload/context.h"
 #include "preload/rewrite.h"
 
-struct span {
-    uint64_t start, size;
-};
-
 /* Where a module's variables are in one context. */
 struct binding {
     const struct context *context;

@@ -42,11 +42,11 @@ static void describe(void *nvml, void *gpu, FILE *out)
         fprintf(out, ", %llu corrected and %llu uncorrected ECC errors", corrected, uncorrected);
 }
 
-bool nvml_describe(CUdevice device, char *text, size_t size)
+bool nvml_describe(const char *bus, char *text, size_t size)
 {
-    char bus[32], parts[256] = "";
+    char parts[256] = "";
     void *gpu = NULL;
-    void *nvml = driver.cuDeviceGetPCIBusId(bus, sizeof bus, device) ? NULL : dlopen("libnvidia-ml.so.1", RTLD_NOW);
+    void *nvml = dlopen("libnvidia-ml.so.1", RTLD_NOW);
     if (nvml && !NVML(nvml, Init_v2)) {
         FILE *out = NVML(nvml, DeviceGetHandleByPciBusId_v2, bus, &gpu) ? NULL : fmemopen(parts, sizeof parts, "w");
         if (out) {

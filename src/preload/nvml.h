@@ -3,5 +3,6 @@
 
 #include "preload/driver.h"
 
-/* Writes one line, such as "temperature 91 C, slowed down by heat". Returns false if NVML has nothing to say. */
-bool nvml_describe(CUdevice device, char *text, size_t size);
+/* For the GPU at a PCI address, writes one line, such as "temperature 91 C, slowed down by heat". Returns false if NVML
+ * has nothing to say. */
+bool nvml_describe(const char *bus, char *text, size_t size);

@@ -16,9 +16,10 @@ enum {
     SMALL_LIMIT = MIB,
     SMALL_STEP = 512,
     PAGE = 2 * MIB,
-    /* What all padding together may cost, besides a share of the program's own memory. */
+    /* What all padding together may cost, besides a share of the program's own memory. With a context's state, the
+     * larger of these stays below 128 MiB. */
     GENEROUS_BUDGET = 32 * MIB,
-    LEAST_BUDGET = 96 * MIB,
+    LEAST_BUDGET = 120 * MIB - GMC_DEVICE_STATE_BYTES,
 };
 
 static uint64_t footprint(uint64_t size)

@@ -7,6 +7,7 @@
 #include "preload/audit.h"
 #include "preload/call.h"
 #include "preload/channel.h"
+#include "preload/core_dump.h"
 #include "preload/errors.h"
 #include "preload/index.h"
 #include "preload/journal.h"
@@ -65,14 +66,27 @@ static bool say_hello(const char *socket)
     return false;
 }
 
+static void announce_gpus(int count)
+{
+    for (CUdevice device = 0; device < count; device++) {
+        struct gmc_request request = {.kind = GMC_REQUEST_GPU, .gpu.sm = driver_sm(device)};
+        struct gmc_reply reply;
+        if (!driver.cuDeviceGetUuid_v2(request.gpu.uuid, device) &&
+            !driver.cuDeviceGetName(request.gpu.name, sizeof request.gpu.name - 1, device))
+            channel_ask(&request, -1, &reply, NULL);
+    }
+}
+
 /* Returns true in the one thread that started the checking. */
-static bool connect_once(const char *socket)
+static bool connect_once(const char *socket, int devices)
 {
     HOLD(LOCK_START);
     if (session_state != SESSION_NEW)
         return false;
     bool checking = say_hello(socket) && session_wants(GMC_SETTING_CHECK);
-    if (!checking)
+    if (checking)
+        announce_gpus(devices);
+    else
         channel_close();
     session_state = checking ? SESSION_CHECKING : SESSION_ASIDE;
     return session_checking();
@@ -91,11 +105,13 @@ bool session_start(void)
     if (driver.cuDeviceGetCount(&devices))
         return false;
     stacks_init();
-    if (connect_once(socket)) {
+    if (connect_once(socket, devices)) {
         /* The driver has registered its own handler by now, so this one runs first. */
         (void)atexit(before_driver_exit);
         if (session_wants(GMC_SETTING_AUDIT))
             audit_start();
+        if (session_wants(GMC_SETTING_CORE_DUMPS))
+            core_dump_enable();
     }
     return session_checking();
 }

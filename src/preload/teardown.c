@@ -8,8 +8,10 @@
 #include "preload/capture.h"
 #include "preload/channel.h"
 #include "preload/context.h"
+#include "preload/core_dump.h"
 #include "preload/errors.h"
 #include "preload/findings.h"
+#include "preload/heap.h"
 #include "preload/map.h"
 #include "preload/modules.h"
 #include "preload/quarantine.h"
@@ -27,11 +29,16 @@ struct primary {
 
 static struct map primaries; /* by device */
 
+static bool has_run_kernels(const struct context *context)
+{
+    HOLD(LOCK_STATE);
+    return context->launches && !context->failure && !context->ended && !context->outlasted && !capture_current();
+}
+
 static bool has_queued_launches(const struct context *context)
 {
     HOLD(LOCK_STATE);
-    return context->oldest_launch != GMC_NEVER && !context->failure && !context->ended && !context->outlasted &&
-           !capture_current();
+    return context->oldest_launch != GMC_NEVER;
 }
 
 static CUresult poll_event(CUevent event)
@@ -51,14 +58,12 @@ static CUresult record_all_work(const struct context *context, CUevent event)
     return result == CUDA_ERROR_NOT_SUPPORTED ? driver.cuEventRecord(event, CU_STREAM_LEGACY) : result;
 }
 
-static void drain(struct context *context)
+static void await_kernels(struct context *context)
 {
-    if (!context || !has_queued_launches(context))
-        return;
     DRIVER_SCOPE(context->handle);
     CUevent event = NULL;
     CUresult result = driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING)
-                          ?: record_all_work(context, event) ?: poll_event(event);
+                          ?: record_all_work(context, event) ?: core_dump_restore(poll_event(event));
     context->outlasted = result == CUDA_ERROR_NOT_READY;
     if (context->outlasted)
         channel_notice("a kernel was still running %d seconds after the program had finished with its context",
@@ -67,6 +72,14 @@ static void drain(struct context *context)
     if (event)
         driver.cuEventDestroy_v2(event);
     verdicts_update();
+}
+
+static void drain(struct context *context)
+{
+    if (context && has_run_kernels(context) && has_queued_launches(context))
+        await_kernels(context);
+    if (context && has_run_kernels(context) && context->state && session_wants(GMC_SETTING_LEAK_CHECK))
+        heap_take_stock(context);
 }
 
 /* Goes by id, since the list may change between calls. */
@@ -107,6 +120,10 @@ static void report_leaks(struct context *context)
     registry_each(LAYER_POOLED, 0, UINT64_MAX, report_leak, context);
     registry_each(LAYER_DRIVER, 0, UINT64_MAX, report_leak, context);
     modules_report_leaks(context);
+    for (struct context *each = contexts; each; each = each->next) {
+        if (!context || each == context)
+            heap_report_leaks(each);
+    }
 }
 
 void teardown_report_all(void)

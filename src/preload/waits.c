@@ -3,16 +3,19 @@
 #include <sys/param.h>
 
 #include "preload/call.h"
+#include "preload/core_dump.h"
 #include "preload/order.h"
 #include "preload/registry.h"
 
-/* What a wait will have covered if it succeeds. */
-struct wait {
-    struct context *context; /* NULL unless it covers all of this context's launches */
-    uint64_t launches;
-};
+static void add_suspect(struct suspects *suspects, struct launch_note note)
+{
+    const struct launch_note *last = &suspects->last;
+    bool same = note.number && last->module == note.module && last->kernel == note.kernel && last->name == note.name;
+    suspects->mixed = suspects->count++ && (suspects->mixed || !same);
+    suspects->last = note;
+}
 
-void waits_note_launch(struct context *context, CUstream stream, uint64_t clock)
+void waits_note_launch(struct context *context, CUstream stream, uint64_t clock, struct launch_note note, bool checked)
 {
     bool idle = context->oldest_launch == GMC_NEVER;
     stream = order_stream_identity(stream);
@@ -20,6 +23,10 @@ void waits_note_launch(struct context *context, CUstream stream, uint64_t clock)
     context->oldest_launch = MIN(context->oldest_launch, clock);
     context->launches++;
     context->submitting++;
+    context->last_number = MAX(context->last_number, note.number);
+    add_suspect(&context->running, note);
+    if (!checked)
+        add_suspect(&context->running_unchecked, note);
 }
 
 void waits_update_oldest_launch(void)
@@ -30,8 +37,7 @@ void waits_update_oldest_launch(void)
     registry_set_oldest_launch(oldest);
 }
 
-/* `stream` is NULL for a wait for the whole context, and `handle` for the current one. */
-static struct wait wait_begin(CUcontext handle, CUstream stream)
+struct wait waits_begin(CUcontext handle, CUstream stream)
 {
     if (!handle)
         driver.cuCtxGetCurrent(&handle);
@@ -42,8 +48,9 @@ static struct wait wait_begin(CUcontext handle, CUstream stream)
     return (struct wait){context, context->launches};
 }
 
-static CUresult wait_end(struct wait wait, CUstream stream, CUresult result)
+CUresult waits_end(struct wait wait, CUstream stream, CUresult result)
 {
+    result = core_dump_restore(result);
     if (result)
         return result;
     if (stream)
@@ -54,8 +61,8 @@ static CUresult wait_end(struct wait wait, CUstream stream, CUresult result)
     struct context *context = wait.context;
     if (context && context->launches == wait.launches && context->oldest_launch != GMC_NEVER) {
         context->oldest_launch = GMC_NEVER;
-        context->idle_launches = context->launches;
-        context->idle_number = context->last.number;
+        context->idle_number = context->last_number;
+        context->running.count = context->running_unchecked.count = 0;
         waits_update_oldest_launch();
     }
     return result;
@@ -64,24 +71,24 @@ static CUresult wait_end(struct wait wait, CUstream stream, CUresult result)
 CUresult waits_synchronize(struct context *context, CUstream stream)
 {
     DRIVER_SCOPE(context->handle);
-    struct wait wait = wait_begin(context->handle, stream);
-    return wait_end(wait, stream, driver.cuStreamSynchronize(stream));
+    struct wait wait = waits_begin(context->handle, stream);
+    return waits_end(wait, stream, driver.cuStreamSynchronize(stream));
 }
 
 CUresult on_synchronize(struct call *call)
 {
-    struct wait wait = wait_begin(NULL, NULL);
-    return wait_end(wait, NULL, FORWARD(cuCtxSynchronize)());
+    struct wait wait = waits_begin(NULL, NULL);
+    return waits_end(wait, NULL, FORWARD(cuCtxSynchronize)());
 }
 
 CUresult on_synchronize_v2(struct call *call, CUcontext handle)
 {
-    struct wait wait = wait_begin(handle, NULL);
-    return wait_end(wait, NULL, FORWARD(cuCtxSynchronize_v2)(handle));
+    struct wait wait = waits_begin(handle, NULL);
+    return waits_end(wait, NULL, FORWARD(cuCtxSynchronize_v2)(handle));
 }
 
 CUresult on_stream_done(struct call *call, CUstream stream)
 {
-    struct wait wait = wait_begin(NULL, call_stream(call, stream));
-    return wait_end(wait, call_stream(call, stream), FORWARD(cuStreamSynchronize)(stream));
+    struct wait wait = waits_begin(NULL, call_stream(call, stream));
+    return waits_end(wait, call_stream(call, stream), FORWARD(cuStreamSynchronize)(stream));
 }

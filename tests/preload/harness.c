@@ -16,7 +16,7 @@ enum { MAX_HEARD = 256, LIMIT_SECONDS = 120 };
 static struct {
     struct gmc_request requests[MAX_HEARD];
     size_t count, findings_checked;
-    size_t counts[GMC_REQUEST_FAILURE + 1];
+    size_t counts[GMC_REQUEST_GPU + 1];
 } * heard;
 
 static int control[2]; /* the child's end, and the parent's */

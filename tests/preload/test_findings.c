@@ -1,4 +1,5 @@
 /* What the host finds by itself, and its verdicts on what the GPU could not judge. */
+#include "gmemcheck/heap.h"
 #include "steps.h"
 
 enum { CHUNK = 2 << 20 };
@@ -169,6 +170,68 @@ static void a_dead_context_is_reported_once(void)
     assert_int_equal(finding->size, 2);
     assert_int_equal(finding->kernel, KERNEL_RECURSIVE);
     assert_int_equal(finding->launch_stack, last.stack);
+    assert_int_equal(finding->idle_launch, 1);
+    assert_true(finding->mixed);
+}
+
+static const struct gmc_host_finding *fail_with(CUresult result)
+{
+    double_state.sticky = result;
+    assert_int_equal(cuCtxSynchronize(), result);
+    return expect_finding(GMC_FINDING_GPU_FAILURE);
+}
+
+static void a_bad_address_is_blamed_on_the_launch_that_was_not_checked(void)
+{
+    start();
+    launch(0);
+    launch_in(NULL, function_of(KERNEL_EXCLUDED), 0);
+    launch(0);
+    const struct gmc_host_finding *finding = fail_with(CUDA_ERROR_ILLEGAL_ADDRESS);
+    assert_int_equal(finding->kernel, KERNEL_EXCLUDED);
+    assert_int_equal(finding->launch, 2);
+    assert_int_equal(finding->size, 1);
+}
+
+static void a_kernel_without_a_plan_is_named(void)
+{
+    struct double_image image = double_image(IMAGE_TO_DECLINE);
+    use_device(0);
+    OK(cuModuleLoadData(&module, &image));
+    launch_in(NULL, function_of(KERNEL_FILL), 0);
+    assert_string_equal(text_of(fail_with(CUDA_ERROR_INVALID_PC)->kernel_name), "fill");
+}
+
+static void a_copy_to_the_host_clears_earlier_launches(void)
+{
+    start();
+    CUdeviceptr block = allocate(8);
+    launch_in(NULL, function_of(KERNEL_RECURSIVE), 0);
+    OK(cuMemcpyDtoH(host, block, 8));
+    launch(0);
+    OK(cuMemcpyHtoD(block, host, 8));
+    launch(0);
+    const struct gmc_host_finding *finding = fail_with(CUDA_ERROR_ILLEGAL_INSTRUCTION);
+    assert_int_equal(finding->size, 2);
+    assert_false(finding->mixed);
+}
+
+static void core_dumps(struct gmc_settings *settings)
+{
+    settings->flags |= GMC_SETTING_CORE_DUMPS;
+}
+
+static void the_error_that_a_core_dump_hides_is_restored(void)
+{
+    start();
+    launch(0);
+    OK(cuCtxSynchronize());
+    launch(0);
+    double_dump_core(CUDA_ERROR_ILLEGAL_INSTRUCTION, "core", 4);
+    assert_int_equal(cuCtxSynchronize(), CUDA_ERROR_ILLEGAL_INSTRUCTION);
+    assert_int_equal(expect_finding(GMC_FINDING_GPU_FAILURE)->size, 1);
+    OK(cuDevicePrimaryCtxReset_v2(0));
+    OK(cuCtxSynchronize());
 }
 
 static void dying_unobserved(void)
@@ -210,6 +273,30 @@ static void leaks(void)
 static void expect_leak_at_exit(void)
 {
     assert_int_equal(expect_finding(GMC_FINDING_LEAK)->block.size, 30);
+}
+
+static void heap_leaks(void)
+{
+    start();
+    struct gmc_heap *heap = (void *)(launch(0).launch.state + GMC_HEAP_OFFSET);
+    heap->highest = 0x3000;
+    heap->blocks[0][0] = (struct gmc_heap_block){0x1000 | GMC_HEAP_FREED, 16};
+    heap->blocks[GMC_HEAP_BUCKETS - 1][GMC_HEAP_WAYS - 1] = (struct gmc_heap_block){0x2000, 48};
+}
+
+static void expect_heap_leak(void)
+{
+    const struct gmc_block *block = &expect_finding(GMC_FINDING_LEAK)->block;
+    assert_int_equal(block->kind, GMC_BLOCK_HEAP);
+    assert_int_equal(block->start, 0x2000);
+    assert_int_equal(block->size, 48);
+}
+
+static void heap_leaks_at_a_reset(void)
+{
+    heap_leaks();
+    OK(cuDevicePrimaryCtxReset_v2(0));
+    expect_heap_leak();
 }
 
 /* Does what the slow path does for an address that is in no block. */
@@ -281,6 +368,12 @@ int main(void)
         SCENARIO(a_dead_context_is_reported_once),
         SCENARIO(dying_unobserved, .after = expect_failure_at_exit),
         SCENARIO(leaks, .after = expect_leak_at_exit, .configure = leak_check),
+        SCENARIO(a_bad_address_is_blamed_on_the_launch_that_was_not_checked),
+        SCENARIO(a_kernel_without_a_plan_is_named),
+        SCENARIO(a_copy_to_the_host_clears_earlier_launches),
+        SCENARIO(the_error_that_a_core_dump_hides_is_restored, .configure = core_dumps),
+        SCENARIO(heap_leaks, .after = expect_heap_leak, .configure = leak_check),
+        SCENARIO(heap_leaks_at_a_reset, .configure = leak_check),
         SCENARIO(unknown_addresses_are_judged),
         SCENARIO(the_hardware_has_the_last_word),
     };

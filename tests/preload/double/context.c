@@ -11,6 +11,9 @@ struct CUctx_st {
 
 struct double_state double_state = {.stack_limit = DOUBLE_STACK_LIMIT};
 static bool initialised;
+static char core_path[1024];
+static CUresult hidden_error;
+static unsigned waits_until_error;
 static struct CUctx_st primaries[] = {{.device = 0}, {.device = 1}};
 static _Thread_local CUcontext context_stack[8];
 static _Thread_local int depth;
@@ -61,6 +64,12 @@ API(cuDeviceGetAttribute, int *ret, CUdevice_attribute attribute, CUdevice devic
            : attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR ? sm % 10
            : attribute == CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS   ? double_state.pageable
                                                                        : 1;
+    return CUDA_SUCCESS;
+}
+
+API(cuDeviceGetPCIBusId, char *ret, int size, CUdevice device)
+{
+    snprintf(ret, size, "0000:0%d:00.0", device);
     return CUDA_SUCCESS;
 }
 
@@ -138,8 +147,27 @@ API(cuCtxSetLimit, CUlimit limit, size_t value)
     return CUDA_SUCCESS;
 }
 
+API(cuCoredumpSetAttributeGlobal, int setting, const char *value, size_t *size)
+{
+    enum { SETTING_FILE = 5 };
+    if (setting == SETTING_FILE)
+        snprintf(core_path, sizeof core_path, "%s", value);
+    return CUDA_SUCCESS;
+}
+
+void double_dump_core(CUresult error, const void *bytes, size_t size)
+{
+    FILE *file = fopen(core_path, "w");
+    if (!file || fwrite(bytes, 1, size, file) != size || fclose(file))
+        abort();
+    hidden_error = error;
+    waits_until_error = 3;
+}
+
 API(cuCtxSynchronize, void)
 {
+    if (waits_until_error && !--waits_until_error)
+        double_state.sticky = hidden_error;
     double_state.waits++;
     return double_state.sticky;
 }

@@ -78,3 +78,6 @@ const struct double_run *double_last_run(void);
 CUdeviceptr double_allocate_unseen(size_t size);
 /* Whether the GPU could read some host memory. */
 bool double_is_registered(uint64_t address, size_t size);
+
+/* An exception while core dumps are on: writes the dump, and lets a few waits succeed before the error shows. */
+void double_dump_core(CUresult error, const void *bytes, size_t size);

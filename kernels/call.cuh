@@ -45,7 +45,7 @@ struct verdict {
     uint64_t address;
     /* The allocation concerned, or else the valid window. */
     const gmc_block *block;
-    uint64_t window_start, window_size;
+    uint64_t window_start, window_size; /* with a block: the one that the pointer led to, if it was loaded */
 };
 
 /* Compiles to a load from bank 3, which embed.c turns into bank 0. */
@@ -93,6 +93,16 @@ template <class T> DEVICE T *global_pointer(uint64_t address)
 template <class T> DEVICE T *private_state(const call &c, size_t offset)
 {
     return global_pointer<T>(LAUNCH(c, state) + sizeof(gmc_state) + offset);
+}
+
+DEVICE uint32_t operand(const call &c, unsigned index)
+{
+    return load_local(FRAME_AT(c, operands) + 4 * index);
+}
+
+DEVICE bool has_detail(const call &c, unsigned detail)
+{
+    return (c.what.shape == GMC_SHAPE_PLAIN || c.what.shape == GMC_SHAPE_PROBE) && c.where.detail & detail;
 }
 
 DEVICE uint32_t stack_pointer(const call &c)

@@ -12,15 +12,19 @@ DEVICE verdict judge_window(uint32_t space, uint32_t offset, uint32_t size, uint
 
 DEVICE verdict judge_shared(const call &c, uint32_t address, uint32_t size)
 {
-    return judge_window(GMC_SPACE_SHARED, address & LAUNCH(c, shared_mask), size, LAUNCH(c, shared_start),
-                        LAUNCH(c, shared_size));
+    uint32_t offset = address & LAUNCH(c, shared_mask);
+    if (has_detail(c, GMC_DETAIL_OBJECT))
+        return judge_window(GMC_SPACE_SHARED, offset, size, operand(c, GMC_OPERAND_OBJECT),
+                            operand(c, GMC_OPERAND_OBJECT + 1));
+    return judge_window(GMC_SPACE_SHARED, offset, size, LAUNCH(c, shared_start), LAUNCH(c, shared_size));
 }
 
 DEVICE verdict judge_local(const call &c, uint32_t offset, uint32_t size)
 {
     uint32_t top = bank0<uint32_t>(BANK_STACK_TOP), bottom = stack_pointer(c);
-    verdict v = judge_window(GMC_SPACE_LOCAL, offset, size, bottom, top - bottom);
-    if (offset < bottom && top - offset <= LAUNCH(c, stack_size) && c.where.detail & GMC_DETAIL_MAY_DANGLE)
+    verdict v = judge_window(GMC_SPACE_LOCAL, offset, size, bottom,
+                             has_detail(c, GMC_DETAIL_OBJECT) ? operand(c, GMC_OPERAND_OBJECT + 1) : top - bottom);
+    if (offset < bottom && top - offset <= LAUNCH(c, stack_size) && has_detail(c, GMC_DETAIL_MAY_DANGLE))
         v.kind = GMC_FAULT_USE_AFTER_SCOPE;
     return v;
 }
@@ -58,14 +62,34 @@ DEVICE bool strays_from(range origin, uint64_t address)
     return origin.end && address + reach >= origin.start && address < origin.end + reach;
 }
 
+DEVICE uint64_t loaded_pointer(const call &c)
+{
+    return load_local_pair(FRAME_AT(c, operands[GMC_OPERAND_ORIGIN]));
+}
+
+/* A pointer that is biased may lie in any allocation, so it counts only where it is the start of one. */
+DEVICE bool find_origin(const call &c, verdict &v)
+{
+    const gmc_block *origin = nullptr;
+    gmc_claim claim = gmc_index_find(global_pointer<gmc_index>(LAUNCH(c, index)), loaded_pointer(c), 1,
+                                     LAUNCH(c, since), LAUNCH(c, until), &origin);
+    if (claim != GMC_CLAIM_VALID || origin->start != loaded_pointer(c))
+        return false;
+    v.window_start = origin->start;
+    v.window_size = origin->size;
+    return true;
+}
+
 /* Sets `valid` to a range around an access that is valid and may be cached. */
 DEVICE verdict judge_global(const call &c, uint64_t address, uint64_t size, bool wants_block, range &valid)
 {
     verdict v = outside(GMC_FAULT_NONE, GMC_SPACE_GLOBAL, address, size, 0, 0);
     range origin = c.what.pointer == GMC_SITE_NO_POINTER ? range{} : argument_range(c, c.what.pointer);
-    bool leaves_origin = origin.end && c.where.detail & GMC_DETAIL_EXACT_ORIGIN && !holds(origin, address, size);
+    bool leaves_origin = origin.end && has_detail(c, GMC_DETAIL_EXACT_ORIGIN) && !holds(origin, address, size);
     valid = range_at_hand(c, address, size);
-    if (holds(valid, address, size) && !wants_block && !leaves_origin)
+    bool loaded = has_detail(c, GMC_DETAIL_LOADED_ORIGIN);
+    if (holds(valid, address, size) && !wants_block && !leaves_origin &&
+        (!loaded || holds(valid, loaded_pointer(c), 1)))
         return v;
     valid = {};
     if (is_null_or_wild(address)) {
@@ -80,6 +104,8 @@ DEVICE verdict judge_global(const call &c, uint64_t address, uint64_t size, bool
         near_heap(c, address) ? GMC_CLAIM_NONE : gmc_index_find(index, address, size, since, until, &v.block);
     if (claim == GMC_CLAIM_VALID || claim == GMC_CLAIM_LATER) {
         valid = {v.block->start, v.block->start + v.block->size};
+        if (loaded && !holds(valid, loaded_pointer(c), 1))
+            leaves_origin = find_origin(c, v);
         if (leaves_origin && v.block->kind != GMC_BLOCK_DRIVER)
             v.kind = GMC_FAULT_CROSS_ALLOCATION;
     } else if (claim != GMC_CLAIM_NONE) {

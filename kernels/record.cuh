@@ -80,6 +80,10 @@ DEVICE void describe_block(gmc_fault *fault, const verdict &v)
 #pragma unroll 1
         for (unsigned i = 0; i < sizeof(gmc_block) / 8; i++)
             ((uint64_t *)&fault->block)[i] = ((const uint64_t *)v.block)[i];
+        if (v.window_size) {
+            fault->origin.start = v.window_start;
+            fault->origin.size = v.window_size;
+        }
         return;
     }
     fault->block.start = v.window_start;

@@ -15,11 +15,6 @@ DEVICE bool predicate_holds(const call &c, uint32_t predicate)
     return ((FRAME(c, predicates) | 0x80) >> (predicate & 7) ^ predicate >> 3) & 1;
 }
 
-DEVICE uint32_t operand(const call &c, unsigned index)
-{
-    return load_local(FRAME_AT(c, operands) + 4 * index);
-}
-
 DEVICE uint64_t base_address(const call &c)
 {
     uint64_t base = c.what.base_words == 2 ? load_local_pair(FRAME_AT(c, base))
@@ -126,7 +121,7 @@ DEVICE verdict judge_access(const call &c, int32_t offset)
         range valid = {};
         span s = step == STEP_MAP ? span_of(c, offset) : tensor_span(c, step);
         verdict v = judge_span(c, s, valid);
-        if (valid.end && !v.kind)
+        if (valid.end && (!v.kind || c.what.shape != GMC_SHAPE_PROBE))
             cache_fill(c, tensor ? s.address : base_address(c), valid);
         if (!tensor)
             return v;
@@ -243,10 +238,6 @@ extern "C" __device__ __noinline__ uint32_t *gmc_slow_path(uint32_t what, int32_
     gmc_fault *created = nullptr;
     if (runs && takes_part(c)) {
         verdict v = judge(c, at, offset);
-#ifdef MISSES
-        if (!v.kind && c.what.shape != GMC_SHAPE_PROBE)
-            v.kind = GMC_FAULT_CROSS_ALLOCATION;
-#endif
         if (c.what.shape == GMC_SHAPE_PROBE) {
             dropped = !v.kind;
         } else if (v.kind && !(LAUNCH(c, flags) & GMC_LAUNCH_QUIET)) {

@@ -14,7 +14,7 @@ DEVICE range box_extent(const call &c, gmc_tensor map)
     for (unsigned i = 0, rank = gmc_tensor_rank(map); i < rank; i++) {
         int64_t first = 0, last = map->last[i];
         if (tiled || i + 1 == rank) {
-            int32_t at = load_local(FRAME_AT(c, operands) + 4 * (GMC_OPERAND_COORDINATES + i));
+            int32_t at = operand(c, GMC_OPERAND_COORDINATES + i);
             uint32_t reach = tiled ? (gmc_tensor_box_elements(map, i) - 1) * gmc_tensor_step(map, i) : 0;
             first = max(at, 0);
             last = min(last, (int64_t)at + reach);

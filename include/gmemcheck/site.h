@@ -30,11 +30,15 @@ enum {
     /* Indices in gmc_frame.operands. */
     GMC_OPERAND_LIMIT = 0, /* the size of a constant bank, or the stack's lowest address */
     GMC_OPERAND_BARRIER = 1,
+    GMC_OPERAND_OBJECT = 0, /* its start, from the stack pointer if it is local, and its size */
+    GMC_OPERAND_ORIGIN = 0, /* a pair */
     GMC_OPERAND_COORDINATES = 2,
     /* `detail` of a plain access. */
-    GMC_DETAIL_MAY_DANGLE = 1,   /* its address may be that of a frame that has ended */
-    GMC_DETAIL_EXACT_ORIGIN = 2, /* the code reaches it from `pointer` by adding an index, and in no other way */
-    /* `detail` of a bulk copy, and above the rank of a tensor copy. */
+    GMC_DETAIL_MAY_DANGLE = 1,    /* its address may be that of a frame that has ended */
+    GMC_DETAIL_EXACT_ORIGIN = 2,  /* the code reaches it from `pointer` by adding an index, and in no other way */
+    GMC_DETAIL_OBJECT = 4,        /* it is meant for the shared array or the frame in the operands */
+    GMC_DETAIL_LOADED_ORIGIN = 8, /* as exact, from the pointer in the operands */
+                                  /* `detail` of a bulk copy, and above the rank of a tensor copy. */
     GMC_DETAIL_MULTICAST = 8,
 };
 

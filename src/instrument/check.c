@@ -8,6 +8,7 @@ struct check check_of(const struct function *f, const struct site *site)
     return (struct check){
         .site = site,
         .method = site->method,
+        .root_register = site->method == METHOD_LOOKUP ? site->root_register : SASS_RZ,
         .first = access->offset + access->lead,
         .end = (int32_t)((uint32_t)access->offset + access->size - access->trail),
         .alignment = alignment,
@@ -28,9 +29,10 @@ static bool same_address(const struct check *a, const struct check *b)
 {
     const struct site *x = a->site, *y = b->site;
     return x->method == y->method && x->access.shape < GMC_SHAPE_TENSOR && a->version == b->version &&
-           x->pointer == y->pointer && x->memo == y->memo && x->access.space == y->access.space &&
-           x->access.bank == y->access.bank && x->access.scale == y->access.scale &&
-           same_span(x->access.base, y->access.base) && same_span(x->access.uniform, y->access.uniform);
+           x->pointer == y->pointer && x->memo == y->memo && x->object_start == y->object_start &&
+           x->object_size == y->object_size && x->access.space == y->access.space && x->access.bank == y->access.bank &&
+           x->access.scale == y->access.scale && same_span(x->access.base, y->access.base) &&
+           same_span(x->access.uniform, y->access.uniform);
 }
 
 bool check_merge(struct check *into, const struct check *other)
@@ -67,9 +69,10 @@ unsigned check_inputs(const struct check *check, bool guards, struct sass_span i
     if (access->shape == GMC_SHAPE_TENSOR)
         inputs[count++] = (struct sass_span){SASS_UR(access->operand), 1};
     else if (check->site->method == METHOD_LOCAL || check->site->method == METHOD_STACK ||
-             access->space == GMC_SPACE_GENERIC)
+             check->site->method == METHOD_OBJECT || access->space == GMC_SPACE_GENERIC)
         inputs[count++] = (struct sass_span){SASS_SP, 1};
     if (guards) {
+        inputs[count++] = (struct sass_span){check->root_register, check->root_register == SASS_RZ ? 0 : 2};
         inputs[count++] = (struct sass_span){SASS_P(check->guard), (check->guard & SASS_PT) != SASS_PT};
         inputs[count++] = (struct sass_span){SASS_P(check->condition), (check->condition & SASS_PT) != SASS_PT};
     }

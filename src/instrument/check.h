@@ -9,6 +9,7 @@ struct check {
     int32_t first, end;         /* the bytes that they touch, from the base */
     uint8_t alignment, residue; /* the base must leave this residue */
     uint8_t guard, condition;   /* predicates without which none of them runs */
+    uint8_t root_register;      /* its site's, if that holds the pointer where the check stands */
     bool remembers;             /* it is a lookup that updates its site's memo */
     uint32_t version;           /* where the address registers got their values */
     uint32_t earliest;          /* the first instruction that the check may stand before */
@@ -23,9 +24,10 @@ struct check check_of(const struct function *f, const struct site *site);
 /* Widens `into` to cover `other`, if they share their address and it costs no needless misses. */
 bool check_merge(struct check *into, const struct check *other);
 
-enum { CHECK_MAX_INPUTS = 5 };
+enum { CHECK_MAX_INPUTS = 6 };
 
-/* Lists the registers that a check reads: those of its address, and then, with `guards`, its predicates. */
+/* Lists the registers that a check reads: those of its address, and then, with `guards`, its predicates and its root.
+ */
 unsigned check_inputs(const struct check *check, bool guards, struct sass_span inputs[CHECK_MAX_INPUTS]);
 
 /* Whether it shares its branch with others. */

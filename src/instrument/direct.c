@@ -84,13 +84,36 @@ static void emit_between(struct batch *batch, const struct check *check, unsigne
     emit_compare(batch->e.as, missed, SASS_GT, SASS_AS_SIGNED, address, high, also);
 }
 
+/* Returns a register with the shared offset, or with the distance from the stack pointer. Of a generic address only the
+ * low word counts. */
+static unsigned emit_object_offset(const struct emitter *e, const struct check *check, unsigned address)
+{
+    bool shared = check->site->likely_space == GMC_SPACE_SHARED;
+    uint32_t window = shared ? e->f->arch->shared_window : e->f->arch->local_window;
+    if (check->site->access.space == GMC_SPACE_GENERIC && window) {
+        emit_add(e->as, e->work, address, sass_negated(sass_const(window)));
+        address = e->work;
+    }
+    if (shared && !e->f->may_cluster)
+        return address;
+    if (shared)
+        emit_sign_extend(e->as, e->work, address, SHARED_OFFSET_BITS);
+    else
+        emit_add(e->as, e->work, address, sass_negated(sass_reg(SASS_SP)));
+    return e->work;
+}
+
 static void emit_narrow_bounds(struct batch *batch, unsigned i)
 {
     const struct check *check = &batch->checks[i];
     const struct emitter *e = &batch->e;
     e->as->guard = SASS_PT;
     unsigned address = emit_address(e, check), also, missed;
-    if (check->method == METHOD_CONSTANT) {
+    if (check->method == METHOD_OBJECT) {
+        uint32_t start = check->site->object_start;
+        emit_between(batch, check, emit_object_offset(e, check, address), sass_imm(start - check->first),
+                     sass_imm(start + check->site->object_size - check->end));
+    } else if (check->method == METHOD_CONSTANT) {
         uint32_t size = function_bank_size(e->f, check->site->access.bank);
         emit_between(batch, check, address, sass_imm(-check->first), sass_imm(size - check->end));
     } else if (batch->bounds[i]) {
@@ -191,7 +214,7 @@ void direct_emit(struct function *f, struct sass_assembler *as, const struct mom
             batch.bounds[i] = function_bound(f, bound_rule(&checks[i]));
         if (method == METHOD_LOCAL || method == METHOD_TENSOR_ARGUMENT || (method == METHOD_SHARED && !batch.bounds[i]))
             work = 2;
-        else if (method == METHOD_SHARED && f->may_cluster && !work)
+        else if ((method == METHOD_OBJECT || (method == METHOD_SHARED && f->may_cluster)) && !work)
             work = 1;
         if (address_registers(&checks[i]) > address)
             address = address_registers(&checks[i]);

@@ -35,6 +35,19 @@ uint32_t function_launch_size(const struct function *f)
     return bound_offset(f, f->bounds.count) - f->launch;
 }
 
+bool function_clone_at(const struct function *f, uint32_t index, uint32_t *begin, uint32_t *end)
+{
+    size_t low = 0, high = f->source->clones.count;
+    while (low < high)
+        if (f->source->clones.items[(low + high) / 2].offset / SASS_WORD_BYTES <= index)
+            low = (low + high) / 2 + 1;
+        else
+            high = (low + high) / 2;
+    *begin = low ? f->source->clones.items[low - 1].offset / SASS_WORD_BYTES : 0;
+    *end = low < f->source->clones.count ? f->source->clones.items[low].offset / SASS_WORD_BYTES : f->graph.insn_count;
+    return low;
+}
+
 uint32_t function_bank_size(const struct function *f, unsigned bank)
 {
     return bank ? f->cubin->constant_size : f->arch->param_base + f->source->param_size;

@@ -13,6 +13,7 @@ enum method {
     METHOD_SHARED,
     METHOD_LOCAL,
     METHOD_CONSTANT,
+    METHOD_OBJECT,          /* see objects.h */
     METHOD_TENSOR_ARGUMENT, /* against what the launch says about the tensor maps among its arguments */
     /* Each of these has a branch of its own. */
     METHOD_LOOKUP, /* against the cache of valid ranges; a generic address also against the two windows */
@@ -30,13 +31,15 @@ struct site {
     uint8_t likely_space; /* of a generic address */
     uint8_t pointer;      /* its pointer rule, or GMC_SITE_NO_POINTER */
 
-    uint8_t half_address; /* the register with the true address of an emulated 16-bit atomic, or SASS_RZ */
-    uint8_t verdict;      /* the predicate that the slow path answers in */
-    bool borrows_verdict; /* it is live, and must be put back */
+    uint8_t half_address;  /* the register with the true address of an emulated 16-bit atomic, or SASS_RZ */
+    uint8_t verdict;       /* the predicate that the slow path answers in */
+    bool borrows_verdict;  /* it is live, and must be put back */
+    uint8_t root_register; /* a pair that still holds the loaded pointer that its address came from, or SASS_RZ */
     uint8_t memo;
-    uint8_t guess;        /* the pointer rule that its address may have come from, or GMC_SITE_NO_POINTER */
-    uint32_t roots;       /* 1 + an index in the function's `root_sets`; 0 if they are not known */
-    uint32_t latest_load; /* the last instruction up to here that loads one of them, or UINT32_MAX */
+    uint8_t guess; /* the pointer rule that its address may have come from, or GMC_SITE_NO_POINTER */
+    uint32_t object_start, object_size; /* a shared offset, or 0 for the frame */
+    uint32_t roots;                     /* 1 + an index in the function's `root_sets`; 0 if they are not known */
+    uint32_t latest_load;               /* the last instruction up to here that loads one of them, or UINT32_MAX */
 };
 
 /* A root is the offset of a 64-bit parameter or, from ROOT_LOADED on, stands for an instruction that loads 64 bits. */
@@ -108,6 +111,9 @@ uint32_t function_bound(struct function *f, struct gmc_bound_rule rule);
 
 /* The index of a pointer rule, or GMC_SITE_NO_POINTER if the launch has no room for it. */
 unsigned function_pointer(struct function *f, const struct gmc_pointer_rule *rule);
+
+/* The instructions of the clone around one, or of the code before the first clone. Returns whether it is a clone. */
+bool function_clone_at(const struct function *f, uint32_t index, uint32_t *begin, uint32_t *end);
 
 /* The bytes of a constant bank that the program may read. */
 uint32_t function_bank_size(const struct function *f, unsigned bank);

@@ -66,6 +66,7 @@ static bool hoist(const struct function *f, const struct sass_regset *written, c
     struct sass_span inputs[CHECK_MAX_INPUTS];
     if (site->method > METHOD_LOOKUP || any_written(written, inputs, check_inputs(&check, false, inputs)))
         return false;
+    check.root_register = SASS_RZ;
     check.guard = guard_if_invariant(written, check.guard);
     check.condition = guard_if_invariant(written, check.condition);
     ARRAY_EACH (known, *checks)

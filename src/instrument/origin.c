@@ -24,7 +24,8 @@ struct origins {
     uint8_t guards[MAX_CELLS];
 };
 
-static const struct origin STACK = {.kind = ORIGIN_STACK};
+static const struct origin STACK = {.kind = ORIGIN_STACK}, ZERO = {.kind = ORIGIN_IMMEDIATE};
+static const struct origin SHARED_START = {.kind = ORIGIN_SHARED_START};
 
 static int cell_of(const struct origins *origins, unsigned reg)
 {
@@ -82,6 +83,16 @@ struct origin origins_of_address(const struct origins *origins, const struct sas
                : base;
 }
 
+unsigned origins_find_loaded(const struct origins *origins, const struct sass_insn *reader, struct origin origin)
+{
+    const struct origin low = {.kind = ORIGIN_LOADED_LOW, .value = origins_roots(origins, origin)->roots[0]};
+    for (unsigned reg = 2; reg + 1 < origins->registers; reg += 2)
+        if (origin_same(origins_of(origins, reader, reg), low) &&
+            origin_same(origins_of(origins, reader, reg + 1), origin))
+            return reg;
+    return SASS_RZ;
+}
+
 const struct root_set *origins_roots(const struct origins *origins, struct origin origin)
 {
     return &origins->roots->sets.items[origin.value];
@@ -98,7 +109,7 @@ static struct origin of_constant(const struct origins *origins, unsigned bank, u
     if (bank == ADDRESS_BANK)
         return (struct origin){.kind = offset % 8 ? ORIGIN_VARIABLE : ORIGIN_SLOT, .value = offset / 8 * 8};
     if (offset % 8 != 4)
-        return NUMBER;
+        return !bank && holds_high_word(f->arch->shared_window, offset + 4) ? SHARED_START : NUMBER;
     if (bank)
         return origin_of_root(origins->roots, root_of_load(offset));
     if (holds_high_word(f->arch->local_window, offset))
@@ -117,20 +128,28 @@ static struct origin source(const struct origins *origins, const struct sass_ins
     struct sass_operand operand = sass_source(insn, which);
     if (operand.kind == SASS_OPERAND_REGISTER)
         return origins_of(origins, insn, operand.value + word);
-    return operand.kind == SASS_OPERAND_CONSTANT ? of_constant(origins, operand.bank, operand.value + 4 * word)
-                                                 : NUMBER;
+    if (operand.kind == SASS_OPERAND_CONSTANT)
+        return of_constant(origins, operand.bank, operand.value + 4 * word);
+    return operand.value <= UINT16_MAX && !word ? (struct origin){.kind = ORIGIN_IMMEDIATE, .value = operand.value}
+                                                : NUMBER;
 }
 
 /* Adds up the sources that `mask` selects. */
 static struct origin signed_sum(const struct origins *origins, const struct sass_insn *insn, unsigned mask,
                                 unsigned word)
 {
-    struct origin added = NUMBER, taken = NUMBER;
+    struct origin added = ZERO, taken = ZERO;
     for (enum sass_source which = SASS_A; which <= SASS_C; which++) {
         struct origin *side = sass_source(insn, which).negated ? &taken : &added;
-        if (mask >> which & 1)
-            *side = origin_sum(origins->roots, *side, source(origins, insn, which, word));
+        struct origin term = mask >> which & 1 ? source(origins, insn, which, word) : ZERO;
+        *side = origin_same(*side, ZERO)  ? term
+                : origin_same(term, ZERO) ? *side
+                                          : origin_sum(origins->roots, *side, term);
     }
+    if (taken.kind >= ORIGIN_STACK)
+        return NUMBER;
+    if (origin_is_number(added) && (!origin_same(taken, ZERO) || sass_get(insn->word, SASS_WITH_CARRY)))
+        added = NUMBER;
     if (origin_is_number(taken) || added.kind >= ORIGIN_VARIABLE)
         return added;
     bool high_word = word || sass_get(insn->word, SASS_WITH_CARRY);
@@ -161,6 +180,13 @@ static struct origin scaled_sources(const struct origins *origins, const struct 
     return result;
 }
 
+/* A high word is the same after its pointer has been aligned. A low word may be anything. */
+static struct origin masked(const struct origins *origins, const struct sass_insn *insn)
+{
+    struct origin both = origin_sum(origins->roots, source(origins, insn, SASS_A, 0), source(origins, insn, SASS_B, 0));
+    return origin_is_number(both) ? NUMBER : both.kind >= ORIGIN_STACK ? UNKNOWN : both;
+}
+
 /* The origin of one word of what an instruction computes. */
 static struct origin result_of(const struct origins *origins, const struct sass_insn *insn, unsigned word)
 {
@@ -168,8 +194,8 @@ static struct origin result_of(const struct origins *origins, const struct sass_
     switch (insn->opcode) {
     case SASS_MOV:
     case SASS_UMOV:
-        if (sass_get(insn->word, SASS_FORM) == SASS_B_IMMEDIATE && sass_get(insn->word, SASS_IMMEDIATE) <= UINT16_MAX)
-            return (struct origin){.kind = ORIGIN_IMMEDIATE, .value = sass_get(insn->word, SASS_IMMEDIATE)};
+        if (sass_get(insn->word, SASS_FORM) == SASS_C_IMMEDIATE)
+            return NUMBER;
         return source(origins, insn, SASS_B, word);
     case SASS_R2UR:
     case SASS_R2UR_LATE:
@@ -187,11 +213,14 @@ static struct origin result_of(const struct origins *origins, const struct sass_
         return signed_sum(origins, insn, 1 << SASS_A | 1 << SASS_B, word);
     case SASS_VIADD:
     case SASS_UVIADD:
+        return origin_sum(origins->roots, source(origins, insn, SASS_A, 0), source(origins, insn, SASS_B, 0));
     case SASS_LOP3:
     case SASS_ULOP3:
-        return origin_sum(origins->roots, source(origins, insn, SASS_A, 0), source(origins, insn, SASS_B, 0));
+        return masked(origins, insn);
     case SASS_LEA:
     case SASS_ULEA:
+        if (source(origins, insn, SASS_A, 0).kind == ORIGIN_SHARED_START)
+            return origin_sum(origins->roots, SHARED_START, source(origins, insn, SASS_B, 0));
         return origin_sum(origins->roots,
                           origin_as_index(source(origins, insn, SASS_A, 0), source(origins, insn, SASS_C, 0)),
                           source(origins, insn, SASS_B, 0));
@@ -202,6 +231,8 @@ static struct origin result_of(const struct origins *origins, const struct sass_
         return multiply_add(origins, insn, word);
     case SASS_S2R:
     case SASS_S2UR:
+        if (sass_get(insn->word, SASS_SPECIAL_REGISTER) == SASS_SR_CLUSTER_RANK)
+            return SHARED_START; /* once it is shifted to the top byte */
         return sass_get(insn->word, SASS_SPECIAL_REGISTER) == SASS_SR_SHARED_WINDOW
                    ? (struct origin){.kind = ORIGIN_SHARED_WINDOW}
                    : NUMBER;
@@ -227,12 +258,27 @@ static struct origin loaded(const struct origins *origins, const struct sass_ins
         return of_constant(origins, access->bank, (uint16_t)(access->offset + index.value + 4 * word));
     /* Pointers are loaded whole, except from constant banks and spills. */
     bool halves = all->result.count == 1 && (access->space == GMC_SPACE_CONSTANT || access->space == GMC_SPACE_LOCAL);
-    return word % 2 || halves ? origin_of_root(origins->roots, root_of_load(insn - origins->f->graph.insns)) : NUMBER;
+    uint16_t root = root_of_load(insn - origins->f->graph.insns + word / 2);
+    if (word % 2 || halves)
+        return origin_of_root(origins->roots, root);
+    return all->result.count > 1 ? (struct origin){.kind = ORIGIN_LOADED_LOW, .value = root} : NUMBER;
+}
+
+/* What pointed into one frame does not point into the next. */
+static void forget_stack(struct origins *origins)
+{
+    for (unsigned cell = 0; cell < origins->cells; cell++) {
+        origins->guards[cell] = UNCONDITIONAL;
+        if (origins->now[cell].kind == ORIGIN_STACK)
+            origins->now[cell] = UNKNOWN;
+    }
 }
 
 void origins_step(struct origins *origins, const struct sass_insn *insn)
 {
-    struct origin results[4];
+    struct origin results[4] = {NUMBER, NUMBER, NUMBER, NUMBER};
+    if (sass_writes(insn, (struct sass_span){SASS_SP, 1}))
+        forget_stack(origins);
     if (insn->memory) {
         struct sass_accesses all;
         sass_decode_accesses(insn, &all);
@@ -282,10 +328,9 @@ static const struct sass_regset *clobbers_of(struct origins *origins, uint32_t c
     if (origins->clobbers[callee])
         return origins->clobbers[callee];
     struct sass_regset *written = origins->clobbers[callee] = xcalloc(1, sizeof *written);
-    uint32_t begin = graph->blocks.items[callee].begin, end = graph->insn_count;
-    ARRAY_EACH (clone, origins->f->source->clones)
-        if (clone->offset / SASS_WORD_BYTES > begin && clone->offset / SASS_WORD_BYTES < end)
-            end = clone->offset / SASS_WORD_BYTES;
+    uint32_t begin, end;
+    function_clone_at(origins->f, graph->blocks.items[callee].begin, &begin, &end);
+    begin = graph->blocks.items[callee].begin;
     for (uint32_t i = begin; i < end; i++) {
         SASS_EACH_WRITE (span, &graph->insns[i])
             sass_regset_add(written, *span);
@@ -317,6 +362,8 @@ static void propagate(struct origins *origins, uint32_t b, bool *stale)
     for (uint32_t i = block->begin; i < block->end; i++)
         origins_step(origins, &graph->insns[i]);
     enum sass_flow flow = block->end ? sass_flow(&graph->insns[block->end - 1]) : SASS_FLOW_NEXT;
+    if (flow == SASS_FLOW_CALL || flow == SASS_FLOW_CALL_INDIRECT)
+        forget_stack(origins);
     SASS_EACH_SUCCESSOR (next, graph, block)
         if (flow != SASS_FLOW_CALL_EXTERNAL && (flow != SASS_FLOW_RETURN || *next < graph->code_blocks))
             stale[*next] |= flow_into(origins, *next);

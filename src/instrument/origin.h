@@ -1,5 +1,6 @@
 /* Traces registers back to where their values came from. For a 64-bit address it follows the high word, which an index
- * only adds to. The answers choose how an access is checked, so a wrong one costs time and never a wrong verdict. */
+ * only adds to. Most answers only choose how an access is checked, so a wrong one costs time and not a wrong verdict.
+ */
 #pragma once
 
 #include "instrument/function.h"
@@ -7,16 +8,21 @@
 enum origin_kind {
     ORIGIN_UNSET,
     ORIGIN_NUMBER,
+    ORIGIN_LOADED_LOW, /* the low word, as it was loaded, of the root `value` */
     ORIGIN_IMMEDIATE,  /* exactly `value` */
     ORIGIN_DIFFERENCE, /* computed from the difference of two things that may be pointers */
     ORIGIN_UNKNOWN,
     ORIGIN_ROOTS,    /* the sum of some roots and of numbers; `value` names the set */
     ORIGIN_VARIABLE, /* the high word of bank 4's address slot at `value` */
     ORIGIN_SLOT,     /* its low word */
-    ORIGIN_STACK,    /* computed from R1 */
+
     ORIGIN_SHARED_WINDOW,
     ORIGIN_LOCAL_WINDOW,
     ORIGIN_PARAM_WINDOW,
+    /* These are low words. They decide what is an error, so they hold on every path. */
+    ORIGIN_STACK,         /* R1 as it is now, plus at least `value`, plus an index */
+    ORIGIN_SHARED_START,  /* what turns a shared offset into an address */
+    ORIGIN_SHARED_OBJECT, /* the address of shared offset `value`, plus an index */
 };
 
 struct origin {
@@ -41,5 +47,8 @@ struct origin origins_of(const struct origins *origins, const struct sass_insn *
 struct origin origins_of_address(const struct origins *origins, const struct sass_insn *reader,
                                  const struct sass_access *access);
 void origins_step(struct origins *origins, const struct sass_insn *insn);
+
+/* A register pair that holds the single root of an origin just as it was loaded, or SASS_RZ. */
+unsigned origins_find_loaded(const struct origins *origins, const struct sass_insn *reader, struct origin origin);
 
 const struct root_set *origins_roots(const struct origins *origins, struct origin origin);

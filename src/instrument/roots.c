@@ -67,6 +67,10 @@ struct origin origin_either(struct root_table *table, struct origin a, struct or
         return a;
     if (a.kind == ORIGIN_UNSET)
         return b;
+    if (a.kind == ORIGIN_STACK && b.kind == ORIGIN_STACK)
+        return a.value < b.value ? a : b;
+    if (a.kind >= ORIGIN_STACK || b.kind >= ORIGIN_STACK)
+        return UNKNOWN;
     if (combine_simply(a, b, &result))
         return result;
     if (a.kind != ORIGIN_ROOTS || b.kind != ORIGIN_ROOTS)
@@ -77,8 +81,23 @@ struct origin origin_either(struct root_table *table, struct origin a, struct or
     return nested ? result : doubted(result);
 }
 
+/* `a` is of the higher kind. */
+static struct origin add_to_low_word(struct origin a, struct origin b)
+{
+    uint32_t value = a.value + (b.kind == ORIGIN_IMMEDIATE ? b.value : 0);
+    if (!origin_is_number(b) || value > UINT16_MAX)
+        return a.kind == ORIGIN_IMMEDIATE ? NUMBER : UNKNOWN;
+    if (a.kind == ORIGIN_SHARED_START)
+        return b.kind == ORIGIN_IMMEDIATE ? (struct origin){.kind = ORIGIN_SHARED_OBJECT, .value = value} : NUMBER;
+    if (a.kind != ORIGIN_SHARED_OBJECT)
+        a.value = value;
+    return a;
+}
+
 struct origin origin_sum(struct root_table *table, struct origin a, struct origin b)
 {
+    if (a.kind >= ORIGIN_STACK || b.kind >= ORIGIN_STACK || (a.kind == ORIGIN_IMMEDIATE && b.kind == ORIGIN_IMMEDIATE))
+        return a.kind > b.kind ? add_to_low_word(a, b) : add_to_low_word(b, a);
     struct origin result;
     if (combine_simply(a, b, &result))
         return result;

@@ -52,10 +52,21 @@ static bool computes_input(const struct function *f, uint32_t begin, uint32_t in
     return false;
 }
 
+/* What follows such a run may count on that wait, which cannot move ahead of what it waits for. */
+static bool waits_for_itself(const struct sass_insn *insn, const struct sass_insn *end)
+{
+    for (unsigned set = 0; insn < end; set |= barriers_of(insn++))
+        if (sass_get(insn->word, SASS_WAIT) & set)
+            return true;
+    return false;
+}
+
 /* Returns the access after `gap`, if the run of accesses from `run` up to there can pass all that lies between. */
 static uint32_t next_reachable(const struct function *f, uint32_t run, uint32_t gap, uint32_t end)
 {
     const struct sass_insn *insns = f->graph.insns;
+    if (gap < end && !is_movable(f, gap) && waits_for_itself(insns + run, insns + gap))
+        return 0;
     for (uint32_t i = gap; i < end && i <= gap + MAX_GAP; i++) {
         if (is_movable(f, i))
             return i == gap || computes_input(f, gap, i) ? i : 0;

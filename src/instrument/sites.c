@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "gmemcheck/tensor_map.h"
+#include "instrument/objects.h"
 #include "instrument/origin.h"
 
 enum { USER_BANK = 3 };
@@ -42,17 +43,12 @@ static const struct cubin_reloc *address_slot(const struct cubin *cubin, uint32_
 static struct site *add_site(struct function *f, uint32_t index, struct sass_access access, enum method method)
 {
     return ARRAY_PUSH(f->sites, {index, access, method, .pointer = GMC_SITE_NO_POINTER, .half_address = SASS_RZ,
-                                 .guess = GMC_SITE_NO_POINTER, .latest_load = UINT32_MAX});
+                                 .root_register = SASS_RZ, .guess = GMC_SITE_NO_POINTER, .latest_load = UINT32_MAX});
 }
 
 static struct site *add_event(struct function *f, uint32_t index, enum gmc_shape shape)
 {
     return add_site(f, index, (struct sass_access){.shape = shape, .size = 1, .condition = SASS_PT}, METHOD_SLOW);
-}
-
-static bool in_clone(const struct function *f, uint32_t index)
-{
-    return f->source->clones.count && index * SASS_WORD_BYTES >= f->source->clones.items->offset;
 }
 
 /* The compiler's own tables, and fixed places in the frame. */
@@ -85,6 +81,18 @@ static bool loads_param(const struct sass_insn *insn)
            !sass_get(insn->word, SASS_CONSTANT_BANK);
 }
 
+/* While the pointer is still at hand, the slow path can tell whether the access leaves its allocation. */
+static void keep_root(const struct finder *finder, struct origin origin, struct site *site)
+{
+    struct sass_insn *insn = &finder->f->graph.insns[site->index];
+    unsigned pair = origins_find_loaded(finder->origins, insn, origin);
+    if (pair == SASS_RZ || pair == site->access.base.first || insn->read_count == SASS_MAX_READS)
+        return;
+    insn->reads[insn->read_count++] = (struct sass_span){pair, 2};
+    site->root_register = pair;
+    site->access.detail |= GMC_DETAIL_LOADED_ORIGIN;
+}
+
 /* Only a plain sum of parameters leads to one pointer; anything else is a guess. */
 static void trace_roots(const struct finder *finder, struct origin origin, struct site *site)
 {
@@ -108,6 +116,8 @@ static void trace_roots(const struct finder *finder, struct origin origin, struc
         site->guess = function_pointer(finder->f, &rule);
     if (rule.offset_count == set->count && !origin.doubtful)
         site->pointer = site->guess;
+    else if (set->count == 1 && !origin.doubtful && site->access.shape == GMC_SHAPE_PLAIN)
+        keep_root(finder, origin, site);
 }
 
 static enum method tensor_method(struct function *f, struct origin origin)
@@ -181,6 +191,7 @@ static void add_access(const struct finder *finder, uint32_t index, const struct
         choose_wide_method(finder, site);
     if (may_dangle(finder, site))
         site->access.detail |= GMC_DETAIL_MAY_DANGLE;
+    objects_narrow(finder->f, finder->origins, site);
     if (is_bulk)
         site->method = METHOD_SLOW;
     apply_marks(finder, site);
@@ -249,12 +260,9 @@ static void find_call(const struct finder *finder, uint32_t index)
 /* A kernel's own frame is part of what the driver gives it; only callees can overflow the stack. */
 static void find_stack_growth(struct function *f, uint32_t index)
 {
-    const struct sass_insn *insn = &f->graph.insns[index];
-    if (sass_get(insn->word, SASS_DST) != SASS_SP || sass_get(insn->word, SASS_SRC_A) != SASS_SP ||
-        sass_get(insn->word, SASS_FORM) != SASS_B_IMMEDIATE || (f->source->is_kernel && !in_clone(f, index)))
-        return;
-    int32_t change = (int32_t)sass_get(insn->word, SASS_IMMEDIATE);
-    if (change >= 0)
+    uint32_t begin, end;
+    int32_t change = sass_stack_change(&f->graph.insns[index]);
+    if (change >= 0 || (f->source->is_kernel && !function_clone_at(f, index, &begin, &end)))
         return;
     struct site *site = add_event(f, index, GMC_SHAPE_GROW_STACK);
     site->access.offset = change;
@@ -285,7 +293,7 @@ static void find_at(struct finder *finder, uint32_t index)
             (struct sass_span){sass_uniform_at(f->arch, insn->word, SASS_SRC_A) & ~1U, 2};
     } else if (insn->opcode == SASS_CALL_ABS) {
         find_call(finder, index);
-    } else if (insn->opcode == SASS_IADD3 || insn->opcode == SASS_VIADD || insn->opcode == SASS_IADD) {
+    } else {
         find_stack_growth(f, index);
     }
 }

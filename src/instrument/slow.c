@@ -51,15 +51,7 @@ static unsigned caller_register(struct slow_calls *calls, uint32_t index)
     const struct function *f = calls->f;
     if (index >= calls->clone_begin && index < calls->clone_end)
         return calls->return_register;
-    calls->clone_begin = 0;
-    calls->clone_end = f->graph.insn_count;
-    ARRAY_EACH (clone, f->source->clones) {
-        uint32_t start = clone->offset / SASS_WORD_BYTES;
-        if (start <= index)
-            calls->clone_begin = start;
-        else if (start < calls->clone_end)
-            calls->clone_end = start;
-    }
+    function_clone_at(f, index, &calls->clone_begin, &calls->clone_end);
     const struct sass_insn *begin = f->graph.insns + calls->clone_begin, *end = f->graph.insns + calls->clone_end;
     unsigned reg = SASS_SP;
     for (const struct sass_insn *insn = begin; insn < end; insn++)
@@ -104,6 +96,9 @@ static void store_operands(const struct slow_calls *calls, const struct site *si
     } else if (access->shape == GMC_SHAPE_GROW_STACK) {
         emit_read_special(as, R_WHAT, SASS_SR_STACK_FLOOR);
         emit_store_local(as, R_WHAT, 1, SASS_SP, OPERAND(GMC_OPERAND_LIMIT));
+    } else if (site->object_size) {
+        store_value(as, OPERAND(GMC_OPERAND_OBJECT), sass_imm(site->object_start));
+        store_value(as, OPERAND(GMC_OPERAND_OBJECT + 1), sass_imm(site->object_size));
     } else if (access->space == GMC_SPACE_CONSTANT) {
         store_value(as, OPERAND(GMC_OPERAND_LIMIT), sass_imm(function_bank_size(calls->f, access->bank)));
     }
@@ -117,6 +112,8 @@ static void store_base(struct sass_assembler *as, const struct site *site)
     bool whole = base.count == 2 && base.first % 2 == 0;
     for (unsigned word = 0; word < base.count; word += whole ? 2 : 1)
         emit_store_local(as, base.first + word, whole ? 2 : 1, SASS_SP, FRAME_OFFSET(base) + 4 * (int32_t)word);
+    if (site->root_register != SASS_RZ)
+        emit_store_local(as, site->root_register, 2, SASS_SP, OPERAND(GMC_OPERAND_ORIGIN));
     if (site->half_address != SASS_RZ)
         emit_store_local(as, site->half_address, 1, SASS_SP, FRAME_OFFSET(base));
 }
@@ -305,7 +302,9 @@ void slow_emit_probe(struct slow_calls *calls, const struct check *check, unsign
         .pointer = GMC_SITE_NO_POINTER,
         .half_address = SASS_RZ,
         .verdict = missed,
+        .root_register = check->root_register,
     };
+    probe.access.detail = check->root_register == SASS_RZ ? 0 : GMC_DETAIL_LOADED_ORIGIN;
     drain(calls);
     emit_call(calls, &probe, missed, false);
 }

@@ -1,0 +1,8 @@
+/* Accesses that the code shows to be meant for one shared array, or for the function's own frame. They are held to
+ * that, and not only to all of shared or local memory. */
+#pragma once
+
+#include "instrument/origin.h"
+
+/* Gives the site METHOD_OBJECT if it is one of those. */
+void objects_narrow(const struct function *f, const struct origins *origins, struct site *site);

@@ -30,11 +30,18 @@ DEVICE_INLINE void barrier_wait(unsigned barrier)
                      : "memory");
 }
 
+// With -G or -rdc the compiler ignores the alignment of dynamic shared memory, so the static part must provide it.
+#if defined(__CUDACC_DEBUG__) || defined(__CUDACC_RDC__)
+constexpr int BARRIER_WORDS = 128 / sizeof(uint64_t);
+#else
+constexpr int BARRIER_WORDS = 1;
+#endif
+
 // A barrier that completes when that many bytes have been copied. Only one thread may call it.
 DEVICE_INLINE unsigned barrier_for_bytes(int bytes)
 {
-    __shared__ uint64_t storage;
-    unsigned barrier = shared_address(&storage);
+    __shared__ uint64_t storage[BARRIER_WORDS];
+    unsigned barrier = shared_address(storage);
     barrier_init(barrier, 1);
     barrier_arrive_expecting(barrier, bytes);
     return barrier;

@@ -97,14 +97,19 @@ static bool is_covered(const struct gmc_bound *ranges, size_t count, uint64_t wo
     return false;
 }
 
-static void fill_spare_ranges(const struct arguments *arguments, struct gmc_bound *ranges, size_t count, size_t limit)
+/* There may be hundreds, so each block that gets one is marked. */
+static void fill_spare_ranges(const struct arguments *arguments, struct gmc_bound *ranges, size_t traced, size_t limit)
 {
+    static uint64_t calls;
+    size_t count = traced;
+    calls++;
     for (uint32_t offset = 0; count < limit && offset + sizeof(uint64_t) <= arguments->own_size; offset += 4) {
         uint64_t word = word_at(arguments, offset);
-        const struct block *block =
-            registry_may_know(word) && !is_covered(ranges, count, word) ? block_holding(word) : NULL;
-        if (is_usable(block))
+        struct block *block = registry_may_know(word) && !is_covered(ranges, traced, word) ? block_holding(word) : NULL;
+        if (is_usable(block) && block->listed_in != calls) {
+            block->listed_in = calls;
             ranges[count++] = range_of(block);
+        }
     }
 }
 

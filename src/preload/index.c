@@ -142,6 +142,11 @@ static void report_full(void)
     reported = true;
 }
 
+static uint32_t *bucket_of(unsigned level, uint64_t granule)
+{
+    return &shared->buckets[gmc_index_bucket(level, granule << gmc_index_shift(level))];
+}
+
 struct index_entry index_add(const struct gmc_block *block)
 {
     unsigned level = gmc_index_level(block->guard_end - block->guard_start), shift = gmc_index_shift(level);
@@ -149,12 +154,15 @@ struct index_entry index_add(const struct gmc_block *block)
     if (last - first >= MAX_LINKS)
         return (struct index_entry){0};
 
+    /* The buckets are scattered, so their cache misses had better overlap. */
+    for (uint64_t granule = first; granule <= last; granule++)
+        __builtin_prefetch(bucket_of(level, granule), 1);
     struct index_entry entry = {.block = take(&free_blocks)};
     bool room = entry.block;
     if (room)
         *(struct gmc_block *)unit_address(entry.block) = *block;
     for (uint64_t granule = first; room && granule <= last; granule++)
-        room = add_link(&entry, &shared->buckets[gmc_index_bucket(level, granule << shift)]);
+        room = add_link(&entry, bucket_of(level, granule));
     if (!room) {
         index_remove(&entry);
         index_raise_horizon(GMC_NEVER);

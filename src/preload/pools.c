@@ -84,6 +84,16 @@ struct block *pools_add(uint64_t start, uint64_t size, uint64_t occupied, uint32
     return registry_add(LAYER_POOLED, &model);
 }
 
+bool pools_reuse(uint64_t start, uint64_t size, uint64_t occupied, uint32_t stack)
+{
+    struct block *block = registry_find(LAYER_POOLED, start);
+    bool alike = block && block->start == start && block->end == start + occupied && block->record.size == size;
+    if (!alike || block_is_live(block) || block->record.released != GMC_NEVER || block->leakable || capture_current())
+        return false;
+    registry_reuse(block, stack);
+    return true;
+}
+
 struct block *pools_find(uint64_t start)
 {
     struct block *block = registry_find(LAYER_POOLED, start);

@@ -14,6 +14,8 @@ bool pools_open_whole(uint64_t address);
 
 /* Adds a block of `size` bytes, with padding up to `occupied`. Returns NULL if it is not in a pool. */
 struct block *pools_add(uint64_t start, uint64_t size, uint64_t occupied, uint32_t stack);
+/* A quicker way to the same, which works if the last block at that address was a tensor just like this one. */
+bool pools_reuse(uint64_t start, uint64_t size, uint64_t occupied, uint32_t stack);
 
 /* The live block that starts at an address, or NULL. */
 struct block *pools_find(uint64_t start);

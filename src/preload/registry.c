@@ -1,5 +1,6 @@
 #include "preload/registry.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 #include "base/memory.h"
@@ -9,6 +10,7 @@ enum {
     MAX_RETIRED = 1 << 14,  /* blocks that only queued launches need */
     MAX_QUEUE_DEPTH = 2048, /* launches; the driver makes the host wait before it is further ahead than this */
     NEARBY = 1 << 20,       /* how far outside every block a pointer may still be of interest */
+    START_BITS = 14,
 };
 
 struct queue {
@@ -26,11 +28,40 @@ RB_PROTOTYPE(tree, block, node, compare)
 RB_GENERATE(tree, block, node, compare) // NOLINT: the library's own code
 
 static struct tree layers[LAYER_COUNT];
+/* Most pointers are to the start of a block, and a search of a tree that is not in the CPU's cache takes a microsecond.
+ * This has one of the blocks with each hash of a start. */
+static struct block *by_start[1 << START_BITS];
 static struct queue dead = {TAILQ_HEAD_INITIALIZER(dead.blocks), 0};
 static struct queue retired = {TAILQ_HEAD_INITIALIZER(retired.blocks), 0};
 static uint64_t now, last_free, launches, oldest_launch = GMC_NEVER;
 static uint64_t lowest = UINT64_MAX, highest, live_bytes, padding_cost;
 static uint32_t last_epoch, launch_epoch;
+
+static struct block **start_slot(enum layer layer, uint64_t start)
+{
+    return &by_start[(start + layer) * 0x9e3779b97f4a7c15 >> (64 - START_BITS)];
+}
+
+static void link_block(enum layer layer, struct block *block)
+{
+    block->layer = layer;
+    RB_INSERT(tree, &layers[layer], block);
+    *start_slot(layer, block->start) = block;
+}
+
+static void unlink_block(struct block *block)
+{
+    struct block **slot = start_slot(block->layer, block->start);
+    if (*slot == block)
+        *slot = NULL;
+    RB_REMOVE(tree, &layers[block->layer], block);
+}
+
+/* Unlike calloc, malloc takes no lock. */
+static struct block *copy_of(const struct block *model)
+{
+    return memcpy(xreallocarray(NULL, 1, sizeof *model), model, sizeof *model);
+}
 
 static void enqueue(struct queue *queue, struct block *block)
 {
@@ -66,7 +97,12 @@ static void forget_retired(void)
 
 struct block *registry_before(enum layer layer, uint64_t address)
 {
-    struct block *found = NULL;
+    if (RB_EMPTY(&layers[layer]))
+        return NULL;
+    struct block *found = *start_slot(layer, address);
+    if (found && found->start == address && found->layer == layer)
+        return found;
+    found = NULL;
     for (struct block *block = RB_ROOT(&layers[layer]); block;) {
         if (block->start <= address)
             found = block;
@@ -184,17 +220,22 @@ void registry_release(struct block *block)
     reclaim_padding(block);
 }
 
+static void retire(struct block *block)
+{
+    block->layer = LAYER_NONE;
+    block->retired_at = launches;
+    enqueue(&retired, block);
+    forget_retired();
+}
+
 void registry_remove(struct block *block)
 {
     if (block_is_live(block))
         end_life(block);
     registry_release(block);
-    RB_REMOVE(tree, &layers[block->layer], block);
-    block->layer = LAYER_NONE;
-    block->retired_at = launches;
+    unlink_block(block);
     dequeue(&dead, block);
-    enqueue(&retired, block);
-    forget_retired();
+    retire(block);
 }
 
 static void remove_visited(struct block *block, void *unused)
@@ -275,15 +316,13 @@ static void remove_replaced(struct block *old, void *argument)
 
 struct block *registry_add(enum layer layer, const struct block *model)
 {
-    struct block *block = xcalloc(1, sizeof *block);
-    *block = *model;
-    block->layer = layer;
+    struct block *block = copy_of(model);
     block->queued = false;
     block->entry = (struct index_entry){0};
     registry_each(layer, block->start, block->end, remove_replaced, block);
     if (layer == LAYER_DRIVER && !block->is_pool && !block->captured)
         registry_remove_range(LAYER_CAPTURED, block->start, block->end);
-    RB_INSERT(tree, &layers[layer], block);
+    link_block(layer, block);
 
     struct gmc_block *record = &block->record;
     record->start = block->start;
@@ -301,6 +340,22 @@ struct block *registry_add(enum layer layer, const struct block *model)
     return block;
 }
 
+/* The block keeps its place in the tree and its share of its neighbours' padding, and a copy of it retires. */
+void registry_reuse(struct block *block, uint32_t alloc_stack)
+{
+    dequeue(&dead, block);
+    struct block *old = copy_of(block);
+    struct gmc_block *record = &block->record;
+    old->record.released = ++now;
+    index_update(&old->entry, &old->record);
+    record->born = ++now;
+    record->died = GMC_NEVER;
+    record->alloc_stack = alloc_stack;
+    record->free_stack = record->name = 0;
+    publish(block);
+    retire(old);
+}
+
 /* One block is kept for each start, the largest, so a pool that reuses its addresses takes bounded memory. */
 struct block *registry_keep_for_graphs(struct block *block)
 {
@@ -315,9 +370,8 @@ struct block *registry_keep_for_graphs(struct block *block)
     reclaim_padding(block);
     block->record.guard_start = block->start;
     index_update(&block->entry, &block->record);
-    RB_REMOVE(tree, &layers[block->layer], block);
-    block->layer = LAYER_CAPTURED;
-    RB_INSERT(tree, &layers[LAYER_CAPTURED], block);
+    unlink_block(block);
+    link_block(LAYER_CAPTURED, block);
     return block;
 }
 

@@ -19,11 +19,13 @@ enum layer {
 struct block {
     RB_ENTRY(block) node; /* private, but beside `start` so that a search touches one cache line in each block */
     uint64_t start, end;  /* all that it occupies, padding included */
+    enum layer layer;     /* private */
     struct gmc_block record;
     const void *context;           /* it ends with this context, if it has one */
     const void *owner;             /* the module of a variable, or the first address of a mapping's reservation */
     uint64_t cost;                 /* memory that its padding takes */
     uint64_t capture;              /* the capture during which a graph freed it */
+    uint64_t listed_in;            /* for bounds_fill: the last of its calls that gave this block a spare range */
     uint32_t extra_opens;          /* of an imported block, each of which is closed by itself */
     struct order_history *history; /* owned; released with free() */
     bool is_pool;                  /* only the pooled blocks inside it are valid */
@@ -32,7 +34,6 @@ struct block {
     bool leakable;                 /* the program should free it */
 
     /* Private to the registry. */
-    enum layer layer;
     bool queued;
     uint64_t retired_at;
     struct index_entry entry;
@@ -58,6 +59,9 @@ static inline bool block_holds(const struct block *block, uint64_t address)
 /* Adds a live block in place of any that it overlaps. Of `model` it takes the public fields; the record's start and
  * times are filled in, and its guard range is the block's own unless one is given. */
 struct block *registry_add(enum layer layer, const struct block *model);
+
+/* Gives a dead block of LAYER_POOLED that has not been released a new life, as adding its like would. */
+void registry_reuse(struct block *block, uint32_t alloc_stack);
 
 /* The block, live or dead, that occupies an address. */
 struct block *registry_find(enum layer layer, uint64_t address);

@@ -13,7 +13,10 @@
 #include "preload/python.h"
 #include "preload/session.h"
 
-enum { MAX_ADDRESSES = 64, MAX_PYTHON_FRAMES = 32 };
+/* Each frame costs a cache miss. Under Python the outer ones are the interpreter's, which reports leave out. */
+enum { MAX_ADDRESSES = 64, ADDRESSES_UNDER_PYTHON = 40, FEW_ADDRESSES = 16, MAX_PYTHON_FRAMES = 32 };
+enum { RECENT_STACKS = 1 << 13, ID_BITS = 27 };
+_Static_assert(GMC_JOURNAL_BYTES / 8 <= 1 << ID_BITS, "an id must fit");
 
 struct trace {
     void *addresses[MAX_ADDRESSES];
@@ -105,20 +108,38 @@ static uint32_t recall(uint64_t hash)
     return journal_recall(hash);
 }
 
-uint32_t stacks_capture(void)
+static uint32_t intern(struct trace *trace, uint64_t hash)
 {
-    if (!session_wants(GMC_SETTING_HOST_STACKS))
-        return 0;
-    struct trace trace;
-    trace.address_count = unwind(trace.addresses, MAX_ADDRESSES);
-    trace.python_count = python_walk(trace.python, MAX_PYTHON_FRAMES);
-    uint64_t hash = journal_hash(GMC_ENTRY_STACK, trace.addresses, trace.address_count * sizeof *trace.addresses) ^
-                    journal_hash(GMC_ENTRY_STACK, trace.python, trace.python_count * sizeof *trace.python);
     uint32_t known = recall(hash);
     if (known)
         return known;
-
-    dl_iterate_phdr(record_object, &trace);
+    dl_iterate_phdr(record_object, trace);
     HOLD(LOCK_JOURNAL);
-    return journal_recall(hash) ?: journal_remember(hash, record_stack(&trace));
+    return journal_recall(hash) ?: journal_remember(hash, record_stack(trace));
+}
+
+static uint32_t capture(int limit_under_python)
+{
+    static _Atomic uint64_t recent[RECENT_STACKS]; /* the high bits of a hash, above an id */
+    if (!session_wants(GMC_SETTING_HOST_STACKS))
+        return 0;
+    struct trace trace;
+    trace.python_count = python_walk(trace.python, MAX_PYTHON_FRAMES);
+    trace.address_count = unwind(trace.addresses, trace.python_count ? limit_under_python : MAX_ADDRESSES);
+    uint64_t hash = journal_hash(GMC_ENTRY_STACK, trace.addresses, trace.address_count * sizeof *trace.addresses) ^
+                    journal_hash(GMC_ENTRY_STACK, trace.python, trace.python_count * sizeof *trace.python);
+    uint64_t entry = recent[hash % RECENT_STACKS];
+    if (entry >> ID_BITS != hash >> ID_BITS)
+        recent[hash % RECENT_STACKS] = entry = hash >> ID_BITS << ID_BITS | intern(&trace, hash);
+    return entry % (1 << ID_BITS);
+}
+
+uint32_t stacks_capture(void)
+{
+    return capture(ADDRESSES_UNDER_PYTHON);
+}
+
+uint32_t stacks_capture_briefly(void)
+{
+    return capture(FEW_ADDRESSES);
 }

@@ -54,17 +54,17 @@ bool torch_is_allocating(void)
 static void add_tensor(void *address, uint64_t size, uint64_t occupied)
 {
     CALL_SCOPE();
-    uint32_t stack = stacks_capture();
+    uint32_t stack = stacks_capture_briefly();
     JOURNAL_COUNT(allocations, 1);
     HOLD(LOCK_STATE);
-    if (pools_open_whole((uintptr_t)address))
+    if (!pools_reuse((uintptr_t)address, size, occupied, stack) && pools_open_whole((uintptr_t)address))
         pools_add((uintptr_t)address, size, occupied, stack);
 }
 
 static void free_tensor(void *address)
 {
     CALL_SCOPE();
-    uint32_t stack = stacks_capture();
+    uint32_t stack = stacks_capture_briefly();
     HOLD(LOCK_STATE);
     struct block *block = pools_find((uintptr_t)address);
     if (block)

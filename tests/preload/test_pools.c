@@ -39,6 +39,23 @@ static void tensors_have_exact_sizes(void)
     assert_int_equal(claim(first), GMC_CLAIM_FREED);
 }
 
+static void a_tensor_like_the_last_is_a_new_block(void)
+{
+    import_torch("2.11.0");
+    CUdeviceptr tensor = tensor_allocate(100);
+    struct double_added first_life = launch(tensor);
+    tensor_free(tensor);
+    struct double_added between = launch(tensor);
+    assert_int_equal(tensor_allocate(100), tensor);
+    expect_block(tensor, 100, GMC_BLOCK_SUBALLOCATION);
+    assert_int_equal(claimant.free_stack, 0);
+    assert_int_equal(claim_in(&first_life, tensor), GMC_CLAIM_VALID);
+    assert_int_equal(claim_in(&between, tensor), GMC_CLAIM_FREED);
+    tensor_free(tensor);
+    OK(cuCtxSynchronize());
+    assert_int_equal(claim(tensor), GMC_CLAIM_FREED);
+}
+
 static void captured_tensors_stay_valid(void)
 {
     CUgraph graph = NULL;
@@ -120,6 +137,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         SCENARIO(tensors_have_exact_sizes),
+        SCENARIO(a_tensor_like_the_last_is_a_new_block),
         SCENARIO(captured_tensors_stay_valid),
         SCENARIO(an_unknown_version_is_left_alone),
 #if __has_include(<nvtx3/nvToolsExtMem.h>)

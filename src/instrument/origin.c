@@ -158,7 +158,7 @@ static struct origin signed_sum(const struct origins *origins, const struct sass
     /* Take away all but one root, and that one may still be the pointer. */
     if (added.kind == ORIGIN_ROOTS && origins_roots(origins, added)->count > 1)
         return origin_sum(origins->roots, added, DIFFERENCE);
-    return added.kind == ORIGIN_ROOTS && origins_roots(origins, added)->roots[0] < ROOT_LOADED ? DIFFERENCE : added;
+    return added.kind == ORIGIN_ROOTS ? DIFFERENCE : added;
 }
 
 static struct origin multiply_add(const struct origins *origins, const struct sass_insn *insn, unsigned word)

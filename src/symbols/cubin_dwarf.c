@@ -1,74 +1,64 @@
+/* libdwarf cannot apply a cubin's relocations, so it is given a small ELF file of the relocated sections. Its interface
+ * for sections in memory is no alternative: once it has opened any ELF file, it takes every object for one. */
 #include "symbols/cubin_dwarf.h"
 
-/* Numbered as in an ELF file, where the first is empty. */
-static const char *const NAMES[CUBIN_DWARF_SECTIONS] = {"", ".debug_info", ".debug_abbrev", ".debug_str",
-                                                        ".debug_ranges"};
+#include <elf.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
-static int get_section_info(void *object, Dwarf_Half index, Dwarf_Obj_Access_Section *ret, int *error)
-{
-    (void)error;
-    const struct debug_section *sections = object;
-    *ret = (Dwarf_Obj_Access_Section){.name = sections[index].size ? NAMES[index] : "", .size = sections[index].size};
-    return DW_DLV_OK;
-}
+static const char NAMES[][16] = {"", ".debug_info", ".debug_abbrev", ".debug_str", ".debug_ranges", ".shstrtab"};
+enum { SECTIONS = COUNT_OF(NAMES) };
 
-static int load_section(void *object, Dwarf_Half index, Dwarf_Small **ret, int *error)
-{
-    (void)error;
-    const struct debug_section *sections = object;
-    *ret = sections[index].bytes;
-    return DW_DLV_OK;
-}
-
-static Dwarf_Endianness get_byte_order(void *object)
-{
-    (void)object;
-    return DW_OBJECT_LSB;
-}
-
-static Dwarf_Small get_length_size(void *object)
-{
-    (void)object;
-    return 4;
-}
-
-static Dwarf_Small get_pointer_size(void *object)
-{
-    (void)object;
-    return 8;
-}
-
-static Dwarf_Unsigned get_section_count(void *object)
-{
-    (void)object;
-    return CUBIN_DWARF_SECTIONS;
-}
-
-static const Dwarf_Obj_Access_Methods METHODS = {
-    .get_section_info = get_section_info,
-    .get_byte_order = get_byte_order,
-    .get_length_size = get_length_size,
-    .get_pointer_size = get_pointer_size,
-    .get_section_count = get_section_count,
-    .load_section = load_section,
+struct head {
+    Elf64_Ehdr header;
+    Elf64_Shdr sections[SECTIONS];
+    char names[sizeof NAMES];
 };
+
+static bool write_file(int fd, const struct cubin *cubin)
+{
+    struct head head = {.header = {.e_ident = {ELFMAG0, 'E', 'L', 'F', ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
+                                   .e_type = ET_EXEC,
+                                   .e_machine = EM_CUDA,
+                                   .e_version = EV_CURRENT,
+                                   .e_shoff = offsetof(struct head, sections),
+                                   .e_ehsize = sizeof(Elf64_Ehdr),
+                                   .e_shentsize = sizeof(Elf64_Shdr),
+                                   .e_shnum = SECTIONS,
+                                   .e_shstrndx = SECTIONS - 1}};
+    memcpy(head.names, NAMES, sizeof NAMES);
+    head.sections[SECTIONS - 1] = (Elf64_Shdr){.sh_name = sizeof NAMES - sizeof *NAMES,
+                                               .sh_type = SHT_STRTAB,
+                                               .sh_offset = offsetof(struct head, names),
+                                               .sh_size = sizeof NAMES};
+    bool written = true;
+    for (size_t i = 1, offset = sizeof head; written && i < SECTIONS - 1; i++) {
+        struct debug_section section = debug_section_load(cubin, NAMES[i]);
+        head.sections[i] = (Elf64_Shdr){.sh_name = section.size ? i * sizeof *NAMES : 0,
+                                        .sh_type = SHT_PROGBITS,
+                                        .sh_offset = offset,
+                                        .sh_size = section.size};
+        written =
+            section.size ? pwrite(fd, section.bytes, section.size, (off_t)offset) == (ssize_t)section.size : i > 1;
+        offset += section.size;
+        free(section.bytes);
+    }
+    return written && pwrite(fd, &head, sizeof head, 0) == sizeof head;
+}
 
 void cubin_dwarf_init(struct cubin_dwarf *dwarf, const struct cubin *cubin)
 {
-    *dwarf = (struct cubin_dwarf){.access = {dwarf->sections, &METHODS}};
-    for (size_t i = 1; i < CUBIN_DWARF_SECTIONS; i++)
-        dwarf->sections[i] = debug_section_load(cubin, NAMES[i]);
-    Dwarf_Debug handle;
-    if (dwarf->sections[1].size &&
-        dwarf_object_init(&dwarf->access, die_ignore_error, NULL, &handle, NULL) == DW_DLV_OK)
-        debug_info_init(&dwarf->info, handle, true);
+    *dwarf = (struct cubin_dwarf){.fd = memfd_create("gmemcheck-dwarf", MFD_CLOEXEC)};
+    if (dwarf->fd >= 0 && write_file(dwarf->fd, cubin))
+        debug_info_init(&dwarf->info, dwarf->fd, true);
+    if (dwarf->fd >= 0 && !dwarf->info.dwarf)
+        close(dwarf->fd);
 }
 
 void cubin_dwarf_deinit(struct cubin_dwarf *dwarf)
 {
     debug_info_deinit(&dwarf->info);
     if (dwarf->info.dwarf)
-        dwarf_object_finish(dwarf->info.dwarf, NULL);
-    for (size_t i = 0; i < CUBIN_DWARF_SECTIONS; i++)
-        free(dwarf->sections[i].bytes);
+        close(dwarf->fd);
 }

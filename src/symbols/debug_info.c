@@ -67,9 +67,23 @@ static void add_unit(struct debug_info *info, Dwarf_Die die)
             ARRAY_PUSH(info->ranges, {scope->start, scope->end, index});
 }
 
-void debug_info_init(struct debug_info *info, Dwarf_Debug dwarf, bool variables)
+/* libdwarf crashes on a file that it refuses unless it has somewhere to put the error. */
+static Dwarf_Debug open_dwarf(int fd)
 {
+    Dwarf_Debug dwarf = NULL;
+    Dwarf_Error error = NULL;
+    int status = dwarf_init_b(fd, DW_DLC_READ, DW_GROUPNUMBER_ANY, die_ignore_error, NULL, &dwarf, &error);
+    if (status == DW_DLV_ERROR)
+        dwarf_dealloc(NULL, error, DW_DLA_ERROR);
+    return status == DW_DLV_OK ? dwarf : NULL;
+}
+
+void debug_info_init(struct debug_info *info, int fd, bool variables)
+{
+    Dwarf_Debug dwarf = fd < 0 ? NULL : open_dwarf(fd);
     *info = (struct debug_info){.dwarf = dwarf, .wants_variables = variables};
+    if (!dwarf)
+        return;
     Dwarf_Unsigned next;
     Dwarf_Half type;
     while (dwarf_next_cu_header_d(dwarf, true, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, &next, &type, NULL) ==
@@ -89,6 +103,8 @@ void debug_info_deinit(struct debug_info *info)
     }
     free(info->units.items);
     free(info->ranges.items);
+    if (info->dwarf)
+        dwarf_finish(info->dwarf, NULL);
 }
 
 struct debug_unit *debug_info_unit_at(struct debug_info *info, uint64_t address)

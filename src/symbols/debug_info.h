@@ -37,8 +37,9 @@ struct debug_info {
     ARRAY(struct debug_unit_range) ranges;
 };
 
-/* Borrows `dwarf`. With `variables`, every unit is indexed at once, and with its variables. */
-void debug_info_init(struct debug_info *info, Dwarf_Debug dwarf, bool variables);
+/* Borrows an ELF file, and gives an empty result if that is -1 or has no DWARF. With `variables`, every unit is indexed
+ * at once, and with its variables. */
+void debug_info_init(struct debug_info *info, int fd, bool variables);
 void debug_info_deinit(struct debug_info *info);
 
 /* The unit that describes an address, indexed, or NULL. */

@@ -30,10 +30,7 @@ static struct host_object *object_create(const char *path)
     struct host_object *object = xcalloc(1, sizeof *object);
     object->path = xstrdup(path);
     host_elf_init(&object->elf, path);
-    int fd = host_elf_debug_fd(&object->elf);
-    Dwarf_Debug dwarf;
-    if (fd >= 0 && dwarf_init_b(fd, DW_DLC_READ, DW_GROUPNUMBER_ANY, die_ignore_error, NULL, &dwarf, NULL) == DW_DLV_OK)
-        debug_info_init(&object->info, dwarf, false);
+    debug_info_init(&object->info, host_elf_debug_fd(&object->elf), false);
     object->lines = xcalloc(object->info.units.count, sizeof *object->lines);
     return object;
 }
@@ -51,8 +48,6 @@ static void object_destroy(struct host_object *object)
         line_table_deinit(&object->lines[i]);
     free(object->lines);
     debug_info_deinit(&object->info);
-    if (object->info.dwarf)
-        dwarf_finish(object->info.dwarf, NULL);
     host_elf_deinit(&object->elf);
     free(object->path);
     free(object);

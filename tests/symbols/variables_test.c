@@ -1,6 +1,7 @@
 #include "../image/support.h"
 
 #include "symbols/device.h"
+#include "symbols/host.h"
 
 enum { STACK_POINTER = 0xfffd00, SHARED_START = 0x400 };
 
@@ -72,6 +73,16 @@ TEST(debug_code_gives_the_dimensions_of_globals_and_constants)
     device_symbols_destroy(symbols);
 }
 
+TEST(a_cubin_is_read_after_a_host_file)
+{
+    struct host_symbols *host = host_symbols_create();
+    source_frames frames = {0};
+    host_symbols_locate(host, "/proc/self/exe", 0, &frames);
+    source_frames_deinit(&frames);
+    debug_code_gives_the_dimensions_of_globals_and_constants(NULL);
+    host_symbols_destroy(host);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -79,6 +90,7 @@ int main(void)
         cmocka_unit_test(local_arrays_are_found_from_the_stack_pointer),
         cmocka_unit_test(optimised_code_names_only_its_constants),
         cmocka_unit_test(debug_code_gives_the_dimensions_of_globals_and_constants),
+        cmocka_unit_test(a_cubin_is_read_after_a_host_file),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

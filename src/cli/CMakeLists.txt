@@ -5,11 +5,11 @@ add_library(gmc_options STATIC help.c option_table.c options.c)
 target_link_libraries(gmc_options PUBLIC gmc_base)
 
 add_library(gmc_cli STATIC
-    channel.c child.c client.c describe_fault.c describe_host.c descriptor.c environment.c fault_log.c filters.c
-    inspect.c journal.c module.c module_cache.c module_info.c output.c patient_stream.c process.c procfs.c program.c
-    ranks.c requests.c rewrite.c run.c server.c stacks.c strays.c)
+    channel.c child.c client.c describe_failure.c describe_fault.c describe_host.c descriptor.c environment.c
+    exception.c fault_log.c filters.c inspect.c journal.c module.c module_cache.c module_info.c output.c
+    patient_stream.c process.c procfs.c program.c ranks.c requests.c rewrite.c run.c server.c stacks.c strays.c xid.c)
 target_link_libraries(gmc_cli PUBLIC gmc_options gmc_instrument gmc_report gmc_symbols gmc_image
-    PRIVATE PkgConfig::CLI Threads::Threads)
+    PRIVATE PkgConfig::CLI Threads::Threads ${CMAKE_DL_LIBS})
 
 add_executable(gmemcheck main.c)
 target_link_libraries(gmemcheck PRIVATE gmc_cli)

@@ -1,21 +1,7 @@
-#include <inttypes.h>
 #include <string.h>
 
 #include "cli/describe.h"
 #include "cli/stacks.h"
-
-/* The driver's codes for an exception in a kernel. Their values are part of its ABI. */
-static const struct exception {
-    uint32_t result;
-    bool checks_rule_out; /* code whose every access was checked and valid cannot have caused it */
-    const char *words;
-} EXCEPTIONS[] = {
-    {700, true, "illegal address"},          {702, false, "the kernel ran past the display's time limit"},
-    {714, false, "hardware stack error"},    {715, false, "illegal instruction"},
-    {716, true, "misaligned address"},       {717, false, "invalid address space"},
-    {718, false, "invalid program counter"}, {719, true, "unspecified launch failure"},
-};
-enum { RESULT_ASSERT = 710 };
 
 static const enum finding_kind FINDING_KINDS[] = {
     [GMC_FINDING_API_ERROR] = FINDING_API_ERROR,
@@ -30,48 +16,6 @@ static const enum finding_kind FINDING_KINDS[] = {
     [GMC_FINDING_MODULE_LEAK] = FINDING_LEAK,
     [GMC_FINDING_GPU_FAILURE] = FINDING_GPU_FAILURE,
 };
-
-static const struct exception *find_exception(uint32_t result)
-{
-    for (const struct exception *exception = EXCEPTIONS; exception < EXCEPTIONS + COUNT_OF(EXCEPTIONS); exception++)
-        if (exception->result == result)
-            return exception;
-    return NULL;
-}
-
-static void add_detail(struct finding *finding, char *more, struct pool *pool)
-{
-    (void)pool_keep(pool, more);
-    finding->detail = finding->detail ? pool_keep(pool, xasprintf("%s; %s", more, finding->detail)) : more;
-}
-
-/* The GPU is blamed only when nothing that ran could have caused the failure. */
-static void explain_dead_context(struct process *process, const struct gmc_host_finding *record, struct pool *pool,
-                                 struct finding *finding)
-{
-    const struct exception *exception = find_exception(record->result);
-    struct gmc_counters counters = journal_counters(&process->journal);
-    bool all_checked = !counters.unchecked_launches && !counters.filtered_launches;
-    if (record->result == RESULT_ASSERT) {
-        finding->kind = FINDING_ASSERT;
-        finding->detail = NULL;
-    } else if (!all_checked || process->has_faulted || (exception && !exception->checks_rule_out)) {
-        finding->kind = FINDING_EXCEPTION;
-        finding->api.message = exception ? exception->words : finding->api.message;
-    }
-    if (!finding->kernel) {
-        finding->kernel_symbol = process_text(process, record->kernel_name, pool);
-        finding->kernel = process_demangle(process, finding->kernel_symbol, pool);
-    }
-    if (record->launch_stack)
-        finding->host = stacks_host(process, record->launch_stack);
-    if (record->size > 1 && finding->kind != FINDING_ASSERT)
-        add_detail(finding,
-                   xasprintf("This is the last of %" PRIu64 " launches that may have been running; "
-                             "--force-blocking-launches finds the one",
-                             record->size),
-                   pool);
-}
 
 /* A <<<>>> launch goes through a stub that nvcc names after the kernel. Knowing the kernel also lets the report pass
  * over its host function, and blame the line that launched it. */
@@ -111,9 +55,6 @@ static void explain(struct process *process, const struct gmc_host_finding *reco
     case GMC_FINDING_MODULE_LEAK:
         finding->block.allocated = finding->host;
         finding->detail = "It is a module that was never unloaded";
-        break;
-    case GMC_FINDING_GPU_FAILURE:
-        explain_dead_context(process, record, pool, finding);
         break;
     default:
         break;

@@ -186,11 +186,16 @@ static void scan_record(struct fault_log *log, size_t index, enum fault_urgency 
         report_fault(log, watch, shared);
 }
 
+static bool is_quiet(const struct gmc_fault *shared)
+{
+    return LOAD(shared->launch_flags) & GMC_LAUNCH_QUIET;
+}
+
 void fault_log_scan(struct fault_log *log, enum fault_urgency urgency)
 {
     uint64_t now = clock_ms();
     for (size_t i = 0; i < GMC_MAX_FAULTS; i++)
-        if (LOAD(log->shared->faults[i].ready))
+        if (LOAD(log->shared->faults[i].ready) && !is_quiet(&log->shared->faults[i]))
             scan_record(log, i, urgency, now);
     if (LOAD(log->shared->lost))
         session_fail(
@@ -219,4 +224,30 @@ bool fault_log_judge(struct fault_log *log, uint32_t index, bool valid, uint64_t
 bool fault_log_explains_failure(const struct fault_log *log)
 {
     return log->explains_failure;
+}
+
+/* The driver's error code for the exception that a fault causes when it is not suppressed, or 0. */
+static uint32_t exception_of(const struct gmc_fault *fault, const struct watch *watch)
+{
+    static const uint32_t RESULTS[GMC_FAULT_UNKNOWN_ADDRESS + 1] = {
+        [GMC_FAULT_OUT_OF_BOUNDS] = 700, [GMC_FAULT_STACK_OVERFLOW] = 700, [GMC_FAULT_UNKNOWN_ADDRESS] = 700,
+        [GMC_FAULT_ASSERT] = 710,        [GMC_FAULT_MISALIGNED] = 716,     [GMC_FAULT_TRAP] = 719,
+    };
+    return is_sound(fault) && watch->verdict != VERDICT_VALID ? RESULTS[fault->kind] : 0;
+}
+
+/* Nothing runs after the fatal one, so it is the newest that fits. */
+bool fault_log_quiet_cause(const struct fault_log *log, uint32_t result, uint64_t idle_launch, struct gmc_fault *ret)
+{
+    for (size_t i = GMC_MAX_FAULTS; i-- > 0;) {
+        const struct gmc_fault *shared = &log->shared->faults[i];
+        if (!LOAD(shared->ready) || !is_quiet(shared))
+            continue;
+        *ret = *shared;
+        ret->launch = MAX(ret->launch, ret->last_launch);
+        if (exception_of(ret, &log->watches[i]) == result && result &&
+            (ret->launch > idle_launch || ret->launch_flags & GMC_LAUNCH_GRAPH))
+            return true;
+    }
+    return false;
 }

@@ -25,3 +25,7 @@ bool fault_log_judge(struct fault_log *log, uint32_t index, bool valid, uint64_t
 
 /* Whether a fault that has been reported is one that ends a context. */
 bool fault_log_explains_failure(const struct fault_log *log);
+
+/* Faults in launches that the filters left out are never reported by themselves. This finds the one, if any, that
+ * explains why the context died with the driver's error `result`, some time after `idle_launch` had ended. */
+bool fault_log_quiet_cause(const struct fault_log *log, uint32_t result, uint64_t idle_launch, struct gmc_fault *ret);

@@ -68,10 +68,15 @@ static void keep_results(struct module *module, const struct instrumented *resul
     }
 }
 
+struct error *module_rewrite(const struct module *module, struct rewrite *ret)
+{
+    return rewrite_cubin(module->cubin, 0, ret);
+}
+
 static struct error *rewrite_module(struct module *module, const struct filters *filters, int *ret_fd)
 {
     struct rewrite rewrite;
-    struct error *err = rewrite_cubin(module->cubin, 0, &rewrite);
+    struct error *err = module_rewrite(module, &rewrite);
     if (!err) {
         keep_results(module, &rewrite.result, filters);
         *ret_fd = descriptor_take(&rewrite.fd);

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "cli/module_info.h"
+#include "cli/rewrite.h"
 #include "image/image.h"
 #include "symbols/device.h"
 
@@ -40,6 +41,9 @@ int module_build(struct module *module, const struct filters *filters);
 
 /* NULL if the module is not a cubin. */
 struct device_symbols *module_symbols(struct module *module);
+
+/* Rewrites it again, to the same result. module_symbols() must have succeeded. `ret` is as for rewrite_cubin(). */
+struct error *module_rewrite(const struct module *module, struct rewrite *ret);
 
 /* A line of the PTX that the module was compiled from, or NULL. The caller frees it. */
 char *module_ptx_line(const struct module *module, uint32_t line);

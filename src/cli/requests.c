@@ -8,6 +8,7 @@
 #include "cli/ranks.h"
 #include "cli/rewrite.h"
 #include "cli/stacks.h"
+#include "cli/xid.h"
 
 struct gmc_settings requests_settings(const struct options *options)
 {
@@ -15,6 +16,7 @@ struct gmc_settings requests_settings(const struct options *options)
     flags |= options->leak_check == LEAK_CHECK_FULL ? GMC_SETTING_LEAK_CHECK : 0;
     flags |= options->destroy_on_device_error == DESTROY_CONTEXT ? GMC_SETTING_STOP_ON_FAULT : 0;
     flags |= options->audit ? GMC_SETTING_AUDIT : 0;
+    flags |= options->locate_exceptions ? GMC_SETTING_CORE_DUMPS : 0;
     flags |= options->nvtx ? GMC_SETTING_NVTX : 0;
     flags |= options->stream_races & STREAM_RACES_BEFORE_ALLOC ? GMC_SETTING_USE_BEFORE_ALLOC : 0;
     flags |= options->stream_races & STREAM_RACES_AFTER_FREE ? GMC_SETTING_USE_AFTER_FREE : 0;
@@ -98,7 +100,7 @@ static bool is_echo(struct process *process, const struct gmc_host_finding *reco
     return log && fault_log_explains_failure(log);
 }
 
-static struct error *add_finding(struct process *process, const struct gmc_host_finding *record)
+static struct error *add_finding(struct process *process, const struct gmc_host_finding *record, int fd)
 {
     AUTO_POOL struct pool pool = {0};
     struct finding finding;
@@ -106,6 +108,8 @@ static struct error *add_finding(struct process *process, const struct gmc_host_
         return NULL;
     if (!describe_host_finding(process, record, &pool, &finding))
         return error_create("it sent a finding of unknown kind %" PRIu32, record->kind);
+    if (record->kind == GMC_FINDING_GPU_FAILURE)
+        describe_failure(process, record, fd, &pool, &finding);
     (void)report_add(process->session->report, &finding);
     return NULL;
 }
@@ -139,6 +143,7 @@ struct error *requests_handle(struct process *process, struct channel_message *m
         process_drop_module(process, request->unload.module);
         return NULL;
     case GMC_REQUEST_LOG:
+        xid_listen();
         session_miss(process->session, rewrite_check_gpu(request->log.sm));
         return fault_log_open(process, request->log.id, message->fd);
     case GMC_REQUEST_LOG_END:
@@ -149,7 +154,7 @@ struct error *requests_handle(struct process *process, struct channel_message *m
     case GMC_REQUEST_VERDICT:
         return judge(process, request);
     case GMC_REQUEST_FINDING:
-        return add_finding(process, &request->finding);
+        return add_finding(process, &request->finding, message->fd);
     case GMC_REQUEST_FLUSH:
         scan_logs(process);
         reply->kind = request->kind;

@@ -129,6 +129,10 @@ void advise(const struct finding *finding, lines *out)
     case FINDING_STACK_OVERFLOW:
         advise_raising(finding, "cudaLimitStackSize", "NV_ACC_CUDA_STACKSIZE", out);
         break;
+    case FINDING_EXCEPTION:
+        if (!finding->has_thread)
+            ADVISE("For the thread and the line, run again with --locate-exceptions.");
+        break;
     case FINDING_GPU_FAILURE:
         ADVISE("This points away from the code. Check the card's temperature and power, and the system log for Xid.");
         break;

@@ -15,7 +15,7 @@ device_code(relocatable.o kernels.cu -dc)
 device_code(debug.cubin debug.cu -cubin -G)
 device_code(application.cubin application.cu -cubin -lineinfo)
 
-add_executable(application application.c speaker.c)
+add_executable(application application.c core_writer.c speaker.c)
 target_compile_options(application PRIVATE -g)
 target_include_directories(application SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 target_link_libraries(application PRIVATE driver_double Threads::Threads ${CMAKE_DL_LIBS})
@@ -24,6 +24,10 @@ add_executable(scenarios scenarios.c speaker.c)
 target_compile_options(scenarios PRIVATE -g)
 target_link_options(scenarios PRIVATE -pie)
 target_link_libraries(scenarios PRIVATE ${CMAKE_DL_LIBS})
+
+add_library(nvml_double MODULE nvml_double.c)
+set_target_properties(nvml_double PROPERTIES OUTPUT_NAME nvidia-ml SUFFIX .so.1 C_VISIBILITY_PRESET default
+    LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/nvml)
 
 add_executable(static_program plain_program.c)
 target_compile_options(static_program PRIVATE -fno-sanitize=all)
@@ -34,7 +38,7 @@ target_compile_options(sanitized_program PRIVATE -fsanitize=address)
 target_link_options(sanitized_program PRIVATE -fsanitize=address)
 
 add_custom_target(cli_fixtures ALL
-    DEPENDS ${images} application scenarios static_program sanitized_program)
+    DEPENDS ${images} application nvml_double scenarios static_program sanitized_program)
 
 foreach(part options program findings processes inspect consumers application)
     add_test(NAME cli_${part} COMMAND Python3::Interpreter -B -m unittest test_${part}

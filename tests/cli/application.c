@@ -11,6 +11,7 @@
 
 #include "../preload/double/double.h"
 #include "base/memory.h"
+#include "core_writer.h"
 #include "speaker.h"
 
 #define OK(call) require((call) == CUDA_SUCCESS, #call)
@@ -22,6 +23,7 @@ static uint32_t store_offset;
 static CUcontext context;
 static CUmodule module;
 static CUfunction fill;
+static _Thread_local struct gmc_launch last_launch;
 
 static void record(const struct gmc_launch *launch, const struct gmc_fault *fault)
 {
@@ -44,16 +46,18 @@ static void record(const struct gmc_launch *launch, const struct gmc_fault *faul
 static void run_kernel(void **params)
 {
     const struct gmc_launch *launch = params[COUNT_OF(double_params)];
+    last_launch = *launch;
     uint64_t address = *(uint64_t *)params[0] + *(int *)params[1] * sizeof(float);
     const struct gmc_block *block = NULL;
     enum gmc_claim claim =
         gmc_index_find((void *)launch->index, address, sizeof(float), launch->since, launch->until, &block);
-    if (claim == GMC_CLAIM_VALID || launch->flags & GMC_LAUNCH_QUIET)
+    if (claim == GMC_CLAIM_VALID || (launch->flags & GMC_LAUNCH_QUIET && block))
         return;
     const struct gmc_fault fault = {
         .module = launch->module,
         .kernel = launch->kernel,
         .launch_stack = launch->stack,
+        .launch_flags = launch->flags,
         .launch = launch->number,
         .clock = launch->since,
         .function = launch->kernel,
@@ -130,6 +134,31 @@ static void case_host_pointer(void)
     require(cuCtxSynchronize() == CUDA_ERROR_ILLEGAL_ADDRESS, "the program sees the error");
 }
 
+static void case_gpu_lost(void)
+{
+    store(allocate(), 0);
+    double_state.sticky = CUDA_ERROR_LAUNCH_FAILED;
+    require(cuCtxSynchronize() == CUDA_ERROR_LAUNCH_FAILED, "the program sees the error");
+}
+
+/* It reads the offset of the exception in the rewritten kernel, and how many bytes to cut from the dump. */
+static void case_exception(void)
+{
+    char line[64], *rest = NULL;
+    CUdeviceptr buffer = allocate();
+    store(buffer, 0);
+    const struct {
+        uint8_t own[DOUBLE_OWN_BYTES];
+        struct gmc_launch added;
+    } params = {.added = last_launch};
+    store(buffer, 1);
+    require(fgets(line, sizeof line, stdin), "a line");
+    size_t size = 0;
+    AUTO_FREE void *dump = core_write(&params, sizeof params, strtoul(line, &rest, 0), &size);
+    double_dump_core(CUDA_ERROR_ILLEGAL_INSTRUCTION, dump, size - strtoul(rest, NULL, 0));
+    require(cuCtxSynchronize() == CUDA_ERROR_ILLEGAL_INSTRUCTION, "the program sees the error");
+}
+
 static void case_free_twice(void)
 {
     CUdeviceptr buffer = allocate();
@@ -193,7 +222,8 @@ int main(int argc, char **argv)
         {"freed", case_freed},           {"host-pointer", case_host_pointer},
         {"free-twice", case_free_twice}, {"leak", case_leak},
         {"threads", case_threads},       {"close-descriptors", case_close_descriptors},
-        {"churn", case_churn},
+        {"churn", case_churn},           {"gpu-lost", case_gpu_lost},
+        {"exception", case_exception},
     };
     require(argc == 4, "usage: application CUBIN OFFSET CASE");
     setlinebuf(stdout);

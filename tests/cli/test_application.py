@@ -44,6 +44,29 @@ class Application(CommandTest):
         self.assertIn("ordinary host memory", output)
         self.assertIn("ERROR SUMMARY: 1 error\n", output)
 
+    def test_fault_in_a_filtered_launch_is_shown_only_if_it_is_fatal(self):
+        self.check(0, "--launch-skip=9", *application("overrun"))
+        output = self.check(1, "--launch-skip=9", *application("host-pointer"))
+        self.assertRegex(output, rf"(?s)Hardware exception: illegal address.*{STORE}.*by thread.*filters left out")
+        self.assertIn("ERROR SUMMARY: 1 error\n", output)
+
+    def test_failed_gpu_has_its_own_xid(self):
+        output = self.check(1, *application("gpu-lost"), env={"LD_LIBRARY_PATH": FIXTURES / "nvml"})
+        self.assertRegex(output, r"(?s)every access was checked and valid.* Xid 79\n")
+
+    def test_exception_is_located_in_the_original_code(self):
+        self.check(0, *application("clean"), env={"GMEMCHECK_TEST_DUMP": "."})
+        (rewritten,) = self.folder.glob("*.rewritten.cubin")
+
+        def report(offset, missing_bytes=0):
+            process = self.start("--locate-exceptions", *application("exception"))
+            return self.finish(process, 1, f"{offset} {missing_bytes}\n")
+
+        output = report(store_offset(rewritten))
+        self.assertRegex(output, rf"(?s)illegal instruction.*{STORE}.*\(37,0,0\) in block \(3,0,0\).*launch 1\n")
+        self.assertRegex(report(0xFFF0), r"(?s)in kernel fill.*\(37,0,0\)")
+        self.assertIn("last of 2 launches of this kernel", report(0, 100))
+
     def test_double_free_is_one_error_even_after_descriptors_are_closed(self):
         for case in "free-twice", "close-descriptors":
             output = self.check(1, *application(case))

@@ -31,7 +31,7 @@ struct __attribute__((aligned(16))) gmc_launch {
 };
 
 enum gmc_launch_flag {
-    GMC_LAUNCH_QUIET = 1,         /* filtered out by the user: every access runs, and none is recorded */
+    GMC_LAUNCH_QUIET = 1,         /* filtered out by the user: every access runs, and faults only explain a crash */
     GMC_LAUNCH_GRAPH = 2,         /* a graph node */
     GMC_LAUNCH_STOP_ON_FAULT = 4, /* trap after recording a proven fault */
 };
@@ -61,7 +61,10 @@ enum { GMC_BOUND_SHARED = 0xffff };
 struct gmc_bound_rule {
     int32_t first;
     uint32_t length;
-    uint32_t pointer; /* a pointer rule, or GMC_BOUND_SHARED for the block's shared memory */
+    uint16_t pointer; /* a pointer rule, or GMC_BOUND_SHARED for the block's shared memory */
+    /* The check does not test alignment if the pointer rule's first word decides it: then the bound is empty unless
+     * that word, under the mask, equals the residue. */
+    uint8_t mask, residue;
 };
 
 /* A block as it is, for the slow path: `high` holds its size. */

@@ -26,7 +26,8 @@ enum gmc_shape {
 enum {
     GMC_SITE_NO_POINTER = 31,
     GMC_SITE_MAX_INSNS = 1 << 20,
-    GMC_SITE_SAVED_REGISTERS = 22, /* all that the slow path may change */
+    GMC_SITE_GENERIC_LOCAL = GMC_SPACE_GENERIC + 1, /* as a space: generic, and computed from a local address */
+    GMC_SITE_SAVED_REGISTERS = 22,                  /* all that the slow path may change */
     /* Indices in gmc_frame.operands. */
     GMC_OPERAND_LIMIT = 0, /* the size of a constant bank, or the stack's lowest address */
     GMC_OPERAND_BARRIER = 1,

@@ -4,16 +4,17 @@
 #include "instrument/function.h"
 
 struct check {
-    const struct site *site;    /* the first of them, for its address registers */
-    uint8_t method;             /* enum method */
-    int32_t first, end;         /* the bytes that they touch, from the base */
-    uint8_t alignment, residue; /* the base must leave this residue */
-    uint8_t guard, condition;   /* predicates without which none of them runs */
-    uint8_t root_register;      /* its site's, if that holds the pointer where the check stands */
-    bool remembers;             /* it is a lookup that updates its site's memo */
-    uint32_t version;           /* where the address registers got their values */
-    uint32_t earliest;          /* the first instruction that the check may stand before */
-    uint32_t deadline;          /* and the last */
+    const struct site *site;         /* the first of them, for its address registers */
+    uint8_t method;                  /* enum method */
+    int32_t first, end;              /* the bytes that they touch, from the base */
+    uint8_t alignment, residue;      /* the base must leave this residue */
+    uint8_t word_mask, word_residue; /* or the launch sees to that: see gmc_bound_rule */
+    uint8_t guard, condition;        /* predicates without which none of them runs */
+    uint8_t root_register;           /* its site's, if that holds the pointer where the check stands */
+    bool remembers;                  /* it is a lookup that updates its site's memo */
+    uint32_t version;                /* where the address registers got their values */
+    uint32_t earliest;               /* the first instruction that the check may stand before */
+    uint32_t deadline;               /* and the last */
     uint32_t last_use;
 };
 

@@ -7,13 +7,38 @@ enum { SHARED_OFFSET_BITS = 24 };
 static struct gmc_bound_rule bound_rule(const struct check *check)
 {
     unsigned pointer = check->method == METHOD_SHARED ? GMC_BOUND_SHARED : check->site->pointer;
-    return (struct gmc_bound_rule){check->first, check->end - check->first, pointer};
+    return (struct gmc_bound_rule){check->first, check->end - check->first, pointer, check->word_mask,
+                                   check->word_residue};
+}
+
+/* Drops the test of alignment if it must pass, or if it depends only on the pointer that the bound is for. */
+static void settle_alignment(const struct function *f, struct check *check)
+{
+    struct residue known = check->site->residue;
+    unsigned mask = check->alignment - 1, missing = (check->residue - known.value) & mask;
+    if (mask >> known.bits)
+        return;
+    if (known.word && mask && check->method == METHOD_ARGUMENT) {
+        const struct gmc_pointer_rule *rule = &f->pointers.items[check->site->pointer];
+        if (!rule->offset_count || rule->offsets[0] != (known.word - 1) * sizeof(uint64_t))
+            return;
+        check->word_mask = mask;
+        check->word_residue = missing;
+    } else if (known.word || missing) {
+        return;
+    }
+    check->alignment = 1;
+    check->residue = 0;
 }
 
 void direct_reserve(struct function *f, struct check *check)
 {
-    if (check->method == METHOD_ARGUMENT && !function_bound(f, bound_rule(check)))
+    struct check settled = *check;
+    settle_alignment(f, &settled);
+    if (check->method == METHOD_ARGUMENT && !function_bound(f, bound_rule(&settled)))
         check->method = METHOD_LOOKUP;
+    else
+        *check = settled;
 }
 
 static bool compares_pairs(const struct check *check)
@@ -39,20 +64,26 @@ static unsigned own_guard(const struct batch *batch, const struct check *check)
     return check->condition != SASS_PT || check->guard == batch->common_guard ? check->condition : check->guard;
 }
 
-/* Takes the next predicate in turn, for instructions under the check's guard. Sets `also` to what it holds so far. */
-static unsigned next_predicate(struct batch *batch, const struct check *check, unsigned *also)
+/* Takes the next predicate in turn, for a comparison under the check's guard. Sets `also` for that. */
+static unsigned next_for_comparison(struct batch *batch, const struct check *check, unsigned *also)
 {
-    struct sass_assembler *as = batch->e.as;
     unsigned turn = batch->turn++ % batch->scratch->predicate_count, missed = batch->scratch->predicates[turn];
     unsigned guard = own_guard(batch, check);
-    *also = batch->used[turn] || guard != SASS_PT ? missed : SASS_FALSE;
-    as->guard = SASS_PT;
-    if (!batch->used[turn] && guard != SASS_PT && compares_pairs(check))
-        emit_compare_wide(as, missed, SASS_LT, SASS_RZ, sass_reg(SASS_RZ), SASS_FALSE);
-    else if (!batch->used[turn] && guard != SASS_PT)
-        emit_compare(as, missed, SASS_LT, SASS_UNSIGNED, SASS_RZ, sass_reg(SASS_RZ), SASS_FALSE);
+    *also = batch->used[turn] ? missed : guard | SASS_ONLY_IF;
+    batch->e.as->guard = batch->used[turn] ? guard : SASS_PT;
     batch->used[turn] = true;
-    as->guard = guard;
+    return missed;
+}
+
+/* The same for any tests, which can only add to what the predicate holds. */
+static unsigned next_predicate(struct batch *batch, const struct check *check, unsigned *also)
+{
+    unsigned missed = next_for_comparison(batch, check, also), guard = own_guard(batch, check);
+    if (*also != missed && guard != SASS_PT)
+        emit_compare(batch->e.as, missed, SASS_LT, SASS_UNSIGNED, SASS_RZ, sass_reg(SASS_RZ), SASS_FALSE);
+    if (*also != missed)
+        *also = guard == SASS_PT ? SASS_FALSE : missed;
+    batch->e.as->guard = guard;
     return missed;
 }
 
@@ -67,10 +98,11 @@ static void emit_wide_bounds(struct batch *batch, unsigned i)
     }
     batch->e.as->guard = SASS_PT;
     unsigned address = emit_address(&batch->e, check), also;
-    unsigned missed = next_predicate(batch, check, &also);
+    unsigned missed = next_for_comparison(batch, check, &also);
     emit_compare_wide(batch->e.as, missed, SASS_LT, address, low, also);
-    missed = next_predicate(batch, check, &also);
+    missed = next_for_comparison(batch, check, &also);
     emit_compare_wide(batch->e.as, missed, SASS_GT, address, high, also);
+    batch->e.as->guard = own_guard(batch, check);
     if (address_registers(check))
         emit_alignment(&batch->e, check, address, SASS_RZ, missed, missed);
 }
@@ -78,9 +110,9 @@ static void emit_wide_bounds(struct batch *batch, unsigned i)
 static void emit_between(struct batch *batch, const struct check *check, unsigned address, struct sass_operand low,
                          struct sass_operand high)
 {
-    unsigned also, missed = next_predicate(batch, check, &also);
+    unsigned also, missed = next_for_comparison(batch, check, &also);
     emit_compare(batch->e.as, missed, SASS_LT, SASS_AS_SIGNED, address, low, also);
-    missed = next_predicate(batch, check, &also);
+    missed = next_for_comparison(batch, check, &also);
     emit_compare(batch->e.as, missed, SASS_GT, SASS_AS_SIGNED, address, high, also);
 }
 

@@ -7,7 +7,8 @@
 /* Each check may read two predicates, and two must be left to work in. */
 enum { DIRECT_MAX_CHECKS = 16, DIRECT_MAX_GUARDS = SASS_PREDICATES - 2 };
 
-/* A check by launch bounds needs room for them in the launch. Where there is none, this makes it a lookup. */
+/* A check by launch bounds needs room for them in the launch. Where there is none, this makes it a lookup. It also
+ * drops a needless test of alignment, so no other check may be merged in afterwards. */
 void direct_reserve(struct function *f, struct check *check);
 
 /* Takes what it needs from `scratch`, and ends with a branch that the whole warp takes if any thread misses. */

@@ -4,6 +4,7 @@
 
 #include "instrument/layout.h"
 #include "instrument/memo.h"
+#include "instrument/residues.h"
 #include "instrument/sink.h"
 #include "instrument/sites.h"
 #include "sass/liveness.h"
@@ -166,6 +167,8 @@ void function_rewrite(struct function *f, const char *refusal, struct cubin_edit
         f->registers = GMC_SITE_SAVED_REGISTERS + SASS_HIDDEN_REGISTERS;
         if (f->registers < f->source->registers)
             f->registers = f->source->registers;
+        if (!f->options->no_optimize)
+            residues_find(f);
         memos_assign(f);
         reserve_spare_ranges(f);
         sass_track_all_results(&f->graph);

@@ -23,6 +23,12 @@ enum method {
     METHOD_SLOW, /* not at all: the slow path sees it every time */
 };
 
+/* In its low `bits`, a number equals `value` plus one of the kernel's 64-bit parameter words. */
+struct residue {
+    uint8_t bits : 3, value : 5;
+    uint8_t word; /* 1 + its offset in units of 8 bytes; 0 for none */
+};
+
 /* An access, or an event, that needs a check. */
 struct site {
     uint32_t index; /* of its instruction */
@@ -36,7 +42,8 @@ struct site {
     bool borrows_verdict;  /* it is live, and must be put back */
     uint8_t root_register; /* a pair that still holds the loaded pointer that its address came from, or SASS_RZ */
     uint8_t memo;
-    uint8_t guess; /* the pointer rule that its address may have come from, or GMC_SITE_NO_POINTER */
+    struct residue residue; /* of its address without the offset */
+    uint8_t guess;          /* the pointer rule that its address may have come from, or GMC_SITE_NO_POINTER */
     uint32_t object_start, object_size; /* a shared offset, or 0 for the frame */
     uint32_t roots;                     /* 1 + an index in the function's `root_sets`; 0 if they are not known */
     uint32_t latest_load;               /* the last instruction up to here that loads one of them, or UINT32_MAX */

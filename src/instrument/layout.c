@@ -1,5 +1,7 @@
 #include "instrument/layout.h"
 
+#include <string.h>
+
 #include "instrument/fast.h"
 #include "instrument/loops.h"
 #include "instrument/memo.h"
@@ -34,6 +36,7 @@ struct layout {
     struct fast_checks fast;
     struct block_plan plan;
     struct version main;
+    struct sass_regset *fresh; /* for each block: what may have been written just before a branch to it */
     ARRAY(struct stretch) stretches;
     ARRAY(struct entry) entries; /* into the careful copies */
 };
@@ -51,6 +54,36 @@ static sass_label label_of(const struct layout *layout, const struct version *ve
     if (block < version->first_block || block > version->last_block)
         version = &layout->main;
     return version->first_label + block - version->first_block;
+}
+
+static struct sass_regset *find_fresh(const struct sass_graph *graph)
+{
+    enum { LONGEST_LATENCY = SASS_MAX_STALL + 2 };
+    struct sass_regset *fresh = xcalloc(graph->blocks.count, sizeof *fresh);
+    for (const struct sass_block *block = graph->blocks.items; block < graph->blocks.items + graph->code_blocks;
+         block++) {
+        struct sass_regset written = {0};
+        unsigned cycles = 0;
+        for (uint32_t i = block->end; i-- > block->begin && cycles < LONGEST_LATENCY;) {
+            cycles += sass_get(graph->insns[i].word, SASS_STALL);
+            SASS_EACH_WRITE (span, &graph->insns[i])
+                sass_regset_add(&written, *span);
+        }
+        if (cycles < LONGEST_LATENCY)
+            memset(&written, 0xff, sizeof written);
+        SASS_EACH_SUCCESSOR (next, graph, block)
+            sass_regset_merge(&fresh[*next], &written);
+    }
+    return fresh;
+}
+
+static void bind_block(struct layout *layout, const struct version *version, uint32_t b)
+{
+    const struct sass_block *block = &layout->f->graph.blocks.items[b];
+    if (block->targeted && !block->anchor && b)
+        sass_bind_after(&layout->as, label_of(layout, version, b), &layout->fresh[b]);
+    else
+        sass_bind(&layout->as, label_of(layout, version, b), block->targeted);
 }
 
 /* Returns the instruction's offset. */
@@ -112,7 +145,7 @@ static void emit_block(struct layout *layout, const struct version *version, uin
     struct function *f = layout->f;
     const struct sass_block *block = &f->graph.blocks.items[b];
     struct stretch open = {.version = *version};
-    sass_bind(&layout->as, label_of(layout, version, b), block->targeted);
+    bind_block(layout, version, b);
     plan_enter(&layout->plan, f, b, version->skipped);
     for (uint32_t i = block->begin; i < block->end; i++) {
         emit_checks_at(layout, i, &open);
@@ -140,7 +173,7 @@ static struct version emit_loop(struct layout *layout, const struct loop *loop, 
 {
     struct version quick = new_version(layout, loop->first_block, loop->last_block, hoisted);
     struct version checked = new_version(layout, loop->first_block, loop->last_block, NULL);
-    sass_bind(&layout->as, label_of(layout, &layout->main, loop->first_block), true);
+    bind_block(layout, &layout->main, loop->first_block);
     for (uint32_t b = loop->first_block + 1; b <= loop->last_block; b++)
         sass_alias(&layout->as, label_of(layout, &layout->main, b), label_of(layout, &quick, b));
     plan_enter_with(&layout->plan, layout->f, loop->first_block, &loop->checks);
@@ -216,7 +249,8 @@ static void emit_all(struct layout *layout, const loop_list *loops, const bool *
 
 void layout_function(struct function *f, struct cubin_edit *edit)
 {
-    struct layout layout = {.f = f, .edit = edit};
+    AUTO_FREE struct sass_regset *fresh = find_fresh(&f->graph);
+    struct layout layout = {.f = f, .edit = edit, .fresh = fresh};
     sass_assembler_init(&layout.as, f->arch);
     layout.fast = (struct fast_checks){.f = f, .as = &layout.as, .calls = &layout.calls};
     layout.calls = (struct slow_calls){

@@ -140,7 +140,8 @@ void memos_emit_start(struct function *f, struct sass_assembler *as)
     ARRAY_EACH (memo, f->memos) {
         uint32_t bound = 0;
         if (memo->guess != GMC_SITE_NO_POINTER)
-            bound = function_bound(f, (struct gmc_bound_rule){memo->first, memo->end - memo->first, memo->guess});
+            bound = function_bound(
+                f, (struct gmc_bound_rule){memo->first, memo->end - memo->first, .pointer = memo->guess});
         if (bound) {
             emit_load_uniform_pair(as, memo->low, bound + offsetof(struct gmc_bound, low));
             emit_load_uniform_pair(as, memo->high, bound + offsetof(struct gmc_bound, high));

@@ -123,6 +123,12 @@ static unsigned guard_bits(const struct check *check)
     return (1U << (check->guard & SASS_PT) | 1U << (check->condition & SASS_PT)) & ~(1U << SASS_PT);
 }
 
+/* Loads come back in order, so a lookup that follows a load from global memory waits for that too. */
+static bool goes_before(const struct check *check, const struct sass_insn *insn)
+{
+    return check->method == METHOD_LOOKUP && insn->unit == SASS_UNIT_GLOBAL && insn->write_count;
+}
+
 /* A check stands before its first access at the latest. It goes earlier to share a branch, or to run while the warp
  * would be waiting for global memory anyway. */
 unsigned plan_take(struct block_plan *plan, const struct function *f, struct check taken[DIRECT_MAX_CHECKS])
@@ -130,16 +136,17 @@ unsigned plan_take(struct block_plan *plan, const struct function *f, struct che
     if (plan->next == plan->checks.count)
         return 0;
     struct check *checks = plan->checks.items;
-    unsigned wait = sass_get(f->graph.insns[plan->at].word, SASS_WAIT);
-    bool due = checks[plan->next].deadline == plan->at;
-    if (!due && !(wait & plan->pending.slow))
+    const struct sass_insn *insn = &f->graph.insns[plan->at];
+    unsigned wait = sass_get(insn->word, SASS_WAIT);
+    bool due = checks[plan->next].deadline == plan->at, any = due || wait & plan->pending.slow;
+    if (!any && insn->unit != SASS_UNIT_GLOBAL)
         return 0;
     unsigned count = 0, guards = 0, allowed = due ? wait & ~plan->pending.slow : 0;
     for (size_t i = plan->next; i < plan->checks.count && i < plan->next + LOOKAHEAD && count < DIRECT_MAX_CHECKS;
          i++) {
         struct check check = checks[i];
-        if (!is_ready(plan, &check, allowed) || (count && !check_is_direct(&check)) ||
-            __builtin_popcount(guards | guard_bits(&check)) > DIRECT_MAX_GUARDS)
+        if (!(any || goes_before(&check, insn)) || !is_ready(plan, &check, allowed) ||
+            (count && !check_is_direct(&check)) || __builtin_popcount(guards | guard_bits(&check)) > DIRECT_MAX_GUARDS)
             continue;
         memmove(&checks[plan->next + 1], &checks[plan->next], (i - plan->next) * sizeof *checks);
         plan->next++;

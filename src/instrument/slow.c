@@ -123,11 +123,12 @@ static void emit_call(struct slow_calls *calls, const struct site *site, unsigne
     struct sass_assembler *as = calls->as;
     const struct sass_access *access = &site->access;
     bool half = site->half_address != SASS_RZ;
+    bool from_local = access->space == GMC_SPACE_GENERIC && site->likely_space == GMC_SPACE_LOCAL;
     const union gmc_site_what what = {.guard = guard,
                                       .condition = access->condition,
                                       .verdict = site->verdict,
                                       .continues = continues,
-                                      .space = access->space,
+                                      .space = from_local ? GMC_SITE_GENERIC_LOCAL : access->space,
                                       .access = half ? GMC_ACCESS_ATOMIC : access->access,
                                       .shape = access->shape,
                                       .size_log2 = half ? 1 : __builtin_ctz(access->size),

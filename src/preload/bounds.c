@@ -157,6 +157,10 @@ void bounds_fill(struct arguments *arguments, const struct kernel *kernel, const
     const struct gmc_bound_rule *rules = MODULE_ARRAY(kernel->module, struct gmc_bound_rule, info->bounds);
     for (unsigned i = 0; i < info->plan.bound_count; i++) {
         const struct gmc_bound_rule *rule = &rules[i];
+        if (rule->mask && (word_at(arguments, pointers[rule->pointer].offsets[0]) & rule->mask) != rule->residue) {
+            bounds[i] = gmc_bound_within(0, 0, rule->first, rule->length);
+            continue;
+        }
         bounds[i] =
             rule->pointer == GMC_BOUND_SHARED
                 ? gmc_bound_shared(launch->shared_start, launch->shared_size, rule->first, rule->length)

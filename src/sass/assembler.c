@@ -1,5 +1,7 @@
 #include "sass/assembler.h"
 
+#include <string.h>
+
 #include "sass/arch.h"
 #include "sass/flow.h"
 
@@ -84,11 +86,28 @@ static void end_reuse(struct sass_assembler *as)
         sass_set(&as->words.items[as->words.count - 1], SASS_REUSE, 0);
 }
 
-void sass_bind(struct sass_assembler *as, sass_label label, bool joins)
+static bool just_joined(const struct sass_assembler *as)
+{
+    return as->joined + 2 * SASS_MAX_STALL > as->cycle;
+}
+
+void sass_bind_after(struct sass_assembler *as, sass_label label, const struct sass_regset *written)
 {
     sass_bind_at(as, label, sass_here(as));
+    if (!just_joined(as))
+        as->written_before_join = (struct sass_regset){0};
+    sass_regset_merge(&as->written_before_join, written);
+    as->joined = as->cycle;
+}
+
+void sass_bind(struct sass_assembler *as, sass_label label, bool joins)
+{
+    struct sass_regset all;
+    memset(&all, 0xff, sizeof all);
     if (joins)
-        as->joined = as->cycle;
+        sass_bind_after(as, label, &all);
+    else
+        sass_bind_at(as, label, sass_here(as));
 }
 
 void sass_pause(struct sass_assembler *as, unsigned cycles)
@@ -145,7 +164,7 @@ static int64_t ready(const struct sass_assembler *as, unsigned reg, enum sass_un
     enum sass_unit slowest =
         reg >= SASS_FIRST_UNIFORM && reg < SASS_FIRST_PREDICATE ? SASS_UNIT_TO_UNIFORM : SASS_UNIT_DOUBLE;
     int64_t cycle = as->written[reg] + sass_read_latency(as->arch, as->writer[reg], reg, reader);
-    if (as->joined + 2 * SASS_MAX_STALL > as->cycle)
+    if (just_joined(as) && sass_regset_has(&as->written_before_join, reg))
         cycle = later(cycle, as->joined - BRANCH_STALL - 1 + sass_read_latency(as->arch, slowest, reg, reader));
     return cycle;
 }
@@ -176,13 +195,16 @@ static int64_t earliest_issue(const struct sass_assembler *as, const struct sass
     return cycle;
 }
 
-/* An inexact instruction is known to read only the first register of its operands A and B. */
-static bool surely_reads(const struct sass_insn *reader, struct sass_span span)
+/* Goes by the first register of each operand, since the decoder may overstate the rest. */
+static bool surely_reads(const struct sass_insn *insn, struct sass_span result)
 {
-    if (!reader->inexact)
-        return sass_reads(reader, span);
-    return reader->unit == SASS_UNIT_TENSOR && (sass_span_has(span, sass_get(reader->word, SASS_SRC_A)) ||
-                                                sass_span_has(span, sass_get(reader->word, SASS_SRC_32)));
+    if (insn->unit == SASS_UNIT_TENSOR)
+        return sass_span_has(result, sass_get(insn->word, SASS_SRC_A)) ||
+               sass_span_has(result, sass_get(insn->word, SASS_SRC_32));
+    SASS_EACH_READ (span, insn)
+        if (!insn->inexact && sass_span_has(result, span->first) && span->first < SASS_FIRST_PREDICATE)
+            return true;
+    return false;
 }
 
 /* An added scoreboard makes others wait longer, and is of no use if the result is read before any new instruction or
@@ -198,6 +220,15 @@ static void drop_needless_barriers(struct sass_assembler *as, const struct sass_
         as->tracked_count = 0;
 }
 
+/* A wait does not see a scoreboard that was set in the cycle before. ptxas allows only for its own. */
+static bool waits_too_soon(const struct sass_assembler *as, const struct sass_insn *insn)
+{
+    sass_word previous = as->words.count ? as->words.items[as->words.count - 1] : 0;
+    return sass_get(previous, SASS_STALL) == BARRIER_LATENCY - 1 &&
+           sass_get(insn->word, SASS_WAIT) & (sass_barrier_mask(sass_get(previous, SASS_WRITE_BARRIER)) |
+                                              sass_barrier_mask(sass_get(previous, SASS_READ_BARRIER)));
+}
+
 void sass_copy(struct sass_assembler *as, const struct sass_insn *insn)
 {
     if (as->cycle < as->settled) {
@@ -205,6 +236,8 @@ void sass_copy(struct sass_assembler *as, const struct sass_insn *insn)
         pause_until(as, leaves ? as->settled : earliest_issue(as, insn, 0));
     }
     drop_needless_barriers(as, insn);
+    if (waits_too_soon(as, insn))
+        sass_set_stall(&as->words.items[as->words.count - 1], BARRIER_LATENCY);
     if (insn->added_barrier && as->tracked_count < SASS_MAX_TRACKED)
         as->tracked[as->tracked_count++] = (struct sass_tracked){as->words.count, insn->writes[0]};
     append(as, insn);
@@ -222,12 +255,17 @@ static unsigned wait_for_own(const struct sass_assembler *as, const struct sass_
     return conflict ? as->loading_barriers : 0;
 }
 
+static int64_t longest_latency(const struct sass_assembler *as, enum sass_unit writer, unsigned reg)
+{
+    return later(sass_read_latency(as->arch, writer, reg, SASS_UNIT_DOUBLE),
+                 sass_read_latency(as->arch, writer, reg, SASS_UNIT_GLOBAL));
+}
+
 static void track(struct sass_assembler *as, struct sass_insn *insn)
 {
     if (sass_has_fixed_latency(insn)) {
         SASS_EACH_WRITE (span, insn)
-            as->settled =
-                later(as->settled, as->cycle + sass_read_latency(as->arch, insn->unit, span->first, SASS_UNIT_DOUBLE));
+            as->settled = later(as->settled, as->cycle + longest_latency(as, insn->unit, span->first));
         return;
     }
     sass_set(&insn->word, insn->write_count ? SASS_WRITE_BARRIER : SASS_READ_BARRIER, as->barrier);

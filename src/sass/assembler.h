@@ -33,6 +33,7 @@ struct sass_assembler {
     int64_t cycle, joined, settled;
     int64_t written[SASS_REGISTERS], barrier_set[SASS_BARRIERS];
     uint8_t writer[SASS_REGISTERS];
+    struct sass_regset written_before_join;
     struct sass_regset loading, storing; /* by new instructions */
     unsigned loading_barriers;
 
@@ -59,6 +60,9 @@ sass_label sass_new_label(struct sass_assembler *as);
  */
 void sass_bind(struct sass_assembler *as, sass_label label, bool joins);
 void sass_bind_at(struct sass_assembler *as, sass_label label, uint32_t offset);
+
+/* Binds a label that joins, where only these registers can have been written too recently to be read. */
+void sass_bind_after(struct sass_assembler *as, sass_label label, const struct sass_regset *written);
 
 /* Makes `label` another name for `target`, which must not be one itself. */
 void sass_alias(struct sass_assembler *as, sass_label label, sass_label target);

@@ -208,21 +208,21 @@ void emit_test(struct sass_assembler *as, unsigned pred, unsigned table, unsigne
     sass_emit(as, word);
 }
 
-static sass_word comparison_or(sass_word word, unsigned pred, unsigned comparison, unsigned also)
+static sass_word comparison_into(sass_word word, unsigned pred, unsigned comparison, unsigned also)
 {
-    enum { COMBINE_OR = 1 };
+    enum { COMBINE_AND, COMBINE_OR };
     sass_set(&word, SASS_COMPARISON, comparison);
-    sass_set(&word, SASS_COMBINE, COMBINE_OR);
+    sass_set(&word, SASS_COMBINE, also & SASS_ONLY_IF ? COMBINE_AND : COMBINE_OR);
     sass_set(&word, SASS_PRED_DST, pred);
     sass_set(&word, SASS_PRED_DST2, SASS_PT);
-    sass_set(&word, SASS_PRED_SRC, also);
+    sass_set(&word, SASS_PRED_SRC, also & ~SASS_ONLY_IF);
     return word;
 }
 
 static sass_word integer_comparison(unsigned pred, enum sass_comparison comparison, unsigned a, struct sass_operand b,
                                     unsigned also)
 {
-    sass_word word = comparison_or(arithmetic(SASS_ISETP, a, b, false), pred, comparison, also);
+    sass_word word = comparison_into(arithmetic(SASS_ISETP, a, b, false), pred, comparison, also);
     sass_set(&word, SASS_PRED_SRC3, SASS_PT);
     return word;
 }
@@ -242,7 +242,7 @@ void emit_compare_wide(struct sass_assembler *as, unsigned pred, enum sass_compa
     b = readable(as, b, 2);
     sass_word word = 0;
     if (as->arch->traits->wide_compare == SASS_COMPARE_DOUBLES) {
-        word = comparison_or(arithmetic(SASS_DSETP, a, b, !is_vector(b)), pred, comparison | UNORDERED, also);
+        word = comparison_into(arithmetic(SASS_DSETP, a, b, !is_vector(b)), pred, comparison | UNORDERED, also);
     } else if (as->arch->traits->wide_compare == SASS_COMPARE_WHOLE) {
         word = integer_comparison(pred, comparison, a, b, also);
         sass_set(&word, SASS_WHOLE_PAIR, 1);

@@ -68,6 +68,9 @@ void emit_logic(struct sass_assembler *as, unsigned dst, unsigned table, unsigne
 void emit_test(struct sass_assembler *as, unsigned pred, unsigned table, unsigned a, struct sass_operand b, unsigned c,
                unsigned also);
 
+/* With this in `also`, a comparison has && in place of ||. */
+enum { SASS_ONLY_IF = 16 };
+
 /* pred = (a compared with b) || also. */
 void emit_compare(struct sass_assembler *as, unsigned pred, enum sass_comparison comparison,
                   enum sass_signedness signedness, unsigned a, struct sass_operand b, unsigned also);

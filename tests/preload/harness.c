@@ -47,7 +47,7 @@ static int module_info(void)
         .variable = {DOUBLE_VARIABLE_BYTES, offsetof(struct layout, variable_name), GMC_VARIABLE_GLOBAL,
                      DOUBLE_VARIABLE_PADDING, 0},
         .pointers = {{.offsets = {0}, .offset_count = 1}, {.variable = 0}},
-        .bounds = {{4, 8, 0}, {0, 4, GMC_BOUND_SHARED}},
+        .bounds = {{4, 8, 0, .mask = 1}, {0, 4, .pointer = GMC_BOUND_SHARED}},
         .variable_name = "table",
     };
     memcpy(info.params, double_params, sizeof double_params);

@@ -59,6 +59,32 @@ CASE(misaligned_base_and_aligned_sum)
     // SAYS 4-byte alignment
 }
 
+// The checks leave out the test of alignment where a pointer argument decides it, or the arithmetic does.
+CASE(misaligned_argument_with_an_aligned_index)
+{
+    char *bytes = (char *)counting(40) + 2 * bad;
+    int *out = counting(32);
+    run_block(32, [=] __device__ {
+        out[threadIdx.x] = ((int *)bytes)[threadIdx.x]; // FAULT misaligned global read 4 count=32
+    });
+    EXPECT_EQUAL(fetch(out + 31), bad ? 0 : 32);
+}
+
+CASE(stride_that_loses_the_alignment)
+{
+    char *bytes = (char *)counting(64);
+    int *out = allocate(1);
+    run_thread([=] __device__ {
+        char *at = bytes;
+        int sum = 0;
+#pragma unroll 1
+        for (int turn = 0; turn < 3 + bad; turn++, at += turn == 3 ? 6 : 8)
+            sum += *(int *)at; // FAULT misaligned global read 4 offset=22
+        *out = sum;
+    });
+    EXPECT_EQUAL(fetch(out), 1 + 3 + 5);
+}
+
 CASE(pointer_one_past_the_end)
 {
     int *end = counting(128) + 128, *out = allocate(32);

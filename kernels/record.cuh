@@ -36,10 +36,15 @@ struct place {
     uint64_t code_address;
 };
 
+DEVICE bool is_quiet(const call &c)
+{
+    return LAUNCH(c, flags) & GMC_LAUNCH_QUIET;
+}
+
 DEVICE uint64_t fault_key(const call &c, const place &at, uint32_t kind, uint32_t space)
 {
     uint64_t key = mix(LAUNCH(c, module), (uint64_t)LAUNCH(c, kernel) << 32 | at.function);
-    key = mix(key, c.where.insn << 8 | kind << 3 | space);
+    key = mix(key, c.where.insn << 8 | kind << 4 | is_quiet(c) << 3 | space);
     return mix(key, at.has_callers ? FRAME(c, caller) : 0) | 1;
 }
 
@@ -145,11 +150,16 @@ DEVICE bool is_proven(uint32_t kind)
     return kind != GMC_FAULT_UNKNOWN_ADDRESS && kind != GMC_FAULT_CROSS_ALLOCATION;
 }
 
-/* What is not proven may fill only half of the log. Returns GMC_MAX_FAULTS or more if there is no room. */
+DEVICE bool is_error(const call &c, uint32_t kind)
+{
+    return is_proven(kind) && !is_quiet(c);
+}
+
+/* What is no error may fill only half of the log. Returns GMC_MAX_FAULTS or more if there is no room. */
 DEVICE uint32_t take_log_index(const call &c, uint32_t kind)
 {
     tallies *all = private_state<tallies>(c, 0);
-    if (!is_proven(kind) && atomicAdd(&all->unknown_faults, 1) >= GMC_MAX_FAULTS / 2)
+    if (!is_error(c, kind) && atomicAdd(&all->unknown_faults, 1) >= GMC_MAX_FAULTS / 2)
         return GMC_MAX_FAULTS;
     return atomicAdd(&all->faults, 1);
 }
@@ -165,7 +175,7 @@ DEVICE gmc_fault *publish(const call &c, const place &at, const verdict &v, tall
         __stcg(&slot->fault, index + 1);
     }
     gmc_fault *fault = index < GMC_MAX_FAULTS ? &log->faults[index] : nullptr;
-    if (!fault && v.kind != GMC_FAULT_CROSS_ALLOCATION)
+    if (!fault && v.kind != GMC_FAULT_CROSS_ALLOCATION && !is_quiet(c))
         log->lost = 1;
     if (fault && creates)
         describe(c, at, v, fault);
@@ -233,7 +243,7 @@ DEVICE gmc_fault *record(const call &c, const place &at, verdict &v, bool ends)
     uint64_t key = fault_key(c, at, v.kind, v.space);
     if (v.kind == GMC_FAULT_UNKNOWN_ADDRESS)
         key = mix(key, v.address >> gmc_cache_level(0).shift) | 1;
-    ends = ends || (is_proven(v.kind) && keeps_faulting(c, key));
+    ends = ends || (is_error(c, v.kind) && keeps_faulting(c, key));
     if (ends)
         v.flags |= GMC_FAULT_ENDED_KERNEL;
     tally *slot = find_tally(c, key, true);
@@ -242,9 +252,9 @@ DEVICE gmc_fault *record(const call &c, const place &at, verdict &v, bool ends)
         count(c, v, slot);
         if (atomicAdd(&slot->unpublished, 1) == 0)
             created = publish(c, at, v, slot);
-        else if (ends || ends_by_itself(v.kind) || v.kind == GMC_FAULT_UNKNOWN_ADDRESS)
+        else if (ends || ends_by_itself(v.kind) || v.kind == GMC_FAULT_UNKNOWN_ADDRESS || is_quiet(c))
             ends &= await_publisher(slot, ends);
-    } else {
+    } else if (!is_quiet(c)) {
         global_pointer<gmc_fault_log>(LAUNCH(c, faults))->lost = 1;
         __threadfence_system();
     }

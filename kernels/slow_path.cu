@@ -63,11 +63,13 @@ DEVICE span span_of(const call &c, int32_t offset)
         s.address += c.where.lead << (s.size > 16);
         s.size -= (c.where.lead + c.where.trail) << (s.size > 16);
     }
-    if (s.space == GMC_SPACE_GENERIC) {
+    if (s.space >= GMC_SPACE_GENERIC) {
+        /* The stack is at the top of its window, so it takes little to overrun both. */
+        uint32_t local_reach = c.what.space == GMC_SITE_GENERIC_LOCAL ? 1 << 26 : 1 << 24;
         uint64_t local = s.address - bank0<uint64_t>(BANK_LOCAL_WINDOW);
         uint64_t shared = s.address - shared_window();
         s.space = shared < SHARED_WINDOW_BYTES ? GMC_SPACE_SHARED
-                  : local < 1 << 24            ? GMC_SPACE_LOCAL
+                  : local < local_reach        ? GMC_SPACE_LOCAL
                                                : GMC_SPACE_GLOBAL;
         s.address = s.space == GMC_SPACE_SHARED ? shared : s.space == GMC_SPACE_LOCAL ? local : s.address;
     }
@@ -225,6 +227,12 @@ DEVICE bool suppress(const call &c, const verdict &v, bool already_dropped)
     return c.what.shape != GMC_SHAPE_BARRIER && c.what.shape != GMC_SHAPE_GROW_STACK;
 }
 
+/* What the hardware may end the context for. */
+DEVICE bool may_be_fatal(const verdict &v)
+{
+    return v.kind != GMC_FAULT_CROSS_ALLOCATION && (!v.block || v.kind == GMC_FAULT_MISALIGNED);
+}
+
 /* Returns where the caller is to store its other registers, or NULL. The top bit of `function` says that it may have
  * callers. */
 extern "C" __device__ __noinline__ uint32_t *gmc_slow_path(uint32_t what, int32_t offset, uint32_t function,
@@ -240,9 +248,9 @@ extern "C" __device__ __noinline__ uint32_t *gmc_slow_path(uint32_t what, int32_
         verdict v = judge(c, at, offset);
         if (c.what.shape == GMC_SHAPE_PROBE) {
             dropped = !v.kind;
-        } else if (v.kind && !(LAUNCH(c, flags) & GMC_LAUNCH_QUIET)) {
+        } else if (v.kind && (!is_quiet(c) || may_be_fatal(v))) {
             bool ends = false;
-            if (is_proven(v.kind)) {
+            if (is_error(c, v.kind)) {
                 ends = !suppress(c, v, dropped) ||
                        (LAUNCH(c, flags) & GMC_LAUNCH_STOP_ON_FAULT && !ends_by_itself(v.kind));
                 dropped = true;

@@ -45,6 +45,17 @@ CASE(callee_uses_its_callers_array)
     EXPECT_EQUAL(fetch(out), 16);
 }
 
+CASE(far_past_the_top_of_the_stack)
+{
+    int *out = counting(1), count = 16, index = bad ? 4096 : 15;
+    run_thread([=] __device__ {
+        int values[16];
+        fill_callers_array(values, count);
+        *out = values[index]; // FAULT out-of-bounds local read 4
+    });
+    EXPECT_EQUAL(fetch(out), bad ? 0 : 16);
+}
+
 CASE(alloca_moves_the_stack_pointer)
 {
     int *out = allocate(1), count = 24;
@@ -178,7 +189,7 @@ CASE(call_to_a_wild_address, fatal, every_build)
 }
 #endif
 
-STORE_KERNEL(filtered_out) // FAULT exception line=-
+STORE_KERNEL(filtered_out) // FAULT exception
 
 CASE(fault_in_a_kernel_that_is_filtered_out, "--kernel-name-exclude kns=filtered_out")
 {

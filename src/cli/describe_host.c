@@ -54,6 +54,7 @@ static void explain(struct process *process, const struct gmc_host_finding *reco
         break;
     case GMC_FINDING_MODULE_LEAK:
         finding->block.allocated = finding->host;
+        finding->host = (struct finding_stack){0};
         finding->detail = "It is a module that was never unloaded";
         break;
     default:

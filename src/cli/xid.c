@@ -63,7 +63,7 @@ char *xid_describe(const char *bus)
     void *gpu = NULL;
     if (!bus || !is_listening() || NVML(DeviceGetHandleByPciBusId_v2, bus, &gpu))
         return NULL;
-    char *text = NULL;
+    AUTO_FREE char *text = NULL;
     unsigned long long last = 0;
     struct event event = {0};
     for (unsigned i = 0, named = 0; i < MAX_EVENTS && !NVML(EventSetWait_v2, events, &event, i ? 0 : FIRST_EVENT_MS);
@@ -74,5 +74,5 @@ char *xid_describe(const char *bus)
         text = before ? xasprintf("%s, %llu", before, event.xid) : xasprintf("Xid %llu", event.xid);
         last = event.xid;
     }
-    return text;
+    return text ? xasprintf("%s on this GPU during the run", text) : NULL;
 }

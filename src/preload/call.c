@@ -8,6 +8,7 @@
 #include "preload/quarantine.h"
 #include "preload/session.h"
 #include "preload/stacks.h"
+#include "preload/stream_quarantine.h"
 #include "preload/verdicts.h"
 
 static _Thread_local unsigned depth;
@@ -34,10 +35,13 @@ bool call_begin(struct call *call)
     if (depth || session_state == SESSION_ASIDE)
         return false;
     call->saved_errno = call_scope_begin();
-    if (call->traits & ALWAYS || session_start())
-        return true;
-    call_scope_end(&call->saved_errno);
-    return false;
+    if (!(call->traits & ALWAYS) && !session_start()) {
+        call_scope_end(&call->saved_errno);
+        return false;
+    }
+    if (call->traits & EMPTIES_POOLS)
+        stream_quarantine_flush(NULL, NULL);
+    return true;
 }
 
 bool call_should_retry(struct call *call, CUresult result)
@@ -46,6 +50,7 @@ bool call_should_retry(struct call *call, CUresult result)
         return false;
     call->frugal = true;
     quarantine_drain();
+    stream_quarantine_drain();
     return true;
 }
 

@@ -18,6 +18,7 @@ enum trait {
     SETS_16 = 1 << 10,      /* the width of a memset's elements, if it is not 8 bits */
     SETS_32 = 1 << 11,
     RUNS_CODE = 1 << 12,
+    EMPTIES_POOLS = 1 << 13, /* stream-ordered blocks in quarantine would get in its way */
 
     ALLOCATES = REPORTED | NEEDS_MEMORY | PROGRESSES,
     LAUNCHES = REPORTED | NEEDS_MEMORY | PROGRESSES | RUNS_CODE,

@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 
 #include "preload/call.h"
+#include "preload/stream_quarantine.h"
 
 static _Atomic uint64_t active, generation;
 
@@ -25,6 +26,7 @@ bool capture_includes(CUstream stream)
 
 static void announce(void)
 {
+    stream_quarantine_flush(NULL, NULL);
     if (!active)
         generation++;
     active++;

@@ -10,6 +10,7 @@
 #include "preload/map.h"
 #include "preload/memfd.h"
 #include "preload/registry.h"
+#include "preload/session.h"
 
 /* The driver gives a large block whole pages anyway, and packs small ones into pages of their own. */
 enum { LARGE_FENCE = 2 << 20, SMALL_FENCE = 4096 };
@@ -140,6 +141,8 @@ static struct context *create(CUcontext handle)
         if (result)
             channel_failure("cannot prepare GPU %d for checking: %s", device, driver_error_name(result));
     }
+    if (context->id == 1)
+        session_precede_driver_exit();
     HOLD(LOCK_STATE);
     context->next = contexts;
     contexts = context;

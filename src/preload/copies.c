@@ -189,12 +189,7 @@ static size_t element_size(const struct call *call)
     return call->traits & SETS_32 ? 4 : call->traits & SETS_16 ? 2 : 1;
 }
 
-/* The whole of a hook: checks the transfer, and makes the driver's call unless it must be refused. */
-#define CHECKED(description, stream, forward)                                                                   \
-    ({                                                                                                          \
-        struct transfer transfer = (description);                                                               \
-        transfer_begin(call, &transfer, call_stream(call, stream)) ?: transfer_end(call, &transfer, (forward)); \
-    })
+#define CHECKED(description, stream, forward) CHECKED_TRANSFER(description, call_stream(call, stream), forward)
 
 CUresult on_copy(struct call *call, CUdeviceptr to, CUdeviceptr from, size_t size)
 {

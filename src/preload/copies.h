@@ -23,3 +23,10 @@ struct transfer transfer_of_set_node(const CUDA_MEMSET_NODE_PARAMS *params);
  * given without padding and quarantine; transfer_end is then not called. */
 CUresult transfer_begin(struct call *call, struct transfer *transfer, CUstream stream);
 CUresult transfer_end(struct call *call, const struct transfer *transfer, CUresult result);
+
+/* The whole of a hook: checks the transfer, and makes the driver's call unless it must be refused. */
+#define CHECKED_TRANSFER(description, stream, forward)                                       \
+    ({                                                                                       \
+        struct transfer transfer = (description);                                            \
+        transfer_begin(call, &transfer, stream) ?: transfer_end(call, &transfer, (forward)); \
+    })

@@ -24,6 +24,8 @@
 #undef cuStreamWaitValue32
 #undef cuStreamWaitValue64
 
+enum { NODE_TYPE_CONDITIONAL = 13 }; /* headers before CUDA 12.3 lack it */
+
 /* CUgraphNodeParams, which headers before CUDA 12.2 lack. */
 struct node_params {
     CUgraphNodeType type;
@@ -38,6 +40,11 @@ struct node_params {
             CUcontext context;
             CUDA_MEMCPY3D params;
         } copy;
+        struct {
+            uint64_t handle;
+            unsigned type, count;
+            CUgraph *bodies; /* the driver fills this in */
+        } conditional;
     };
 };
 

@@ -6,6 +6,7 @@
 #include "preload/journal.h"
 #include "preload/order.h"
 #include "preload/quarantine.h"
+#include "preload/stream_quarantine.h"
 
 #define KIND(name) (1U << GMC_BLOCK_##name)
 
@@ -15,8 +16,8 @@ struct release {
     CUstream stream; /* as call_stream returns it, or NULL */
     bool in_capture;
 
-    struct gmc_block before; /* the block at the address, if it has a kind */
-    const struct context *context;
+    struct gmc_block before;       /* the block at the address, if it has a kind */
+    const struct context *context; /* of the stream, if that is known; else of the block */
     bool killed, held, refused;
 };
 
@@ -51,9 +52,13 @@ static void end_block(struct release *release, struct block *block, uint32_t sta
     if (release->stream && !release->in_capture)
         order_freed(block, release->stream);
     release->killed = true;
-    release->context = block->context;
-    release->held = block->held =
-        !release->stream && release->kinds >> block->record.kind & 1 && quarantine_accepts(block);
+    if (release->stream) {
+        block->held = release->context && stream_quarantine_add(block, release->context, release->stream);
+    } else {
+        release->context = block->context;
+        block->held = release->kinds >> block->record.kind & 1 && quarantine_accepts(block);
+    }
+    release->held = block->held;
     registry_kill(block, stack);
     /* Only its own pool hands out the addresses of a stream-ordered block again, and we see that. */
     if (!block->held && block->record.kind != GMC_BLOCK_STREAM_ORDERED)
@@ -157,7 +162,10 @@ static CUresult release_block(struct call *call, struct release *release, CUstre
         return forward(call, release, stream);
     release_begin(call, release);
     CUresult result = CUDA_ERROR_INVALID_VALUE;
-    if (release->held && hold_back(release)) {
+    if (release->held && release->stream) {
+        stream_quarantine_trim(release->context, release->stream);
+        result = CUDA_SUCCESS;
+    } else if (release->held && hold_back(release)) {
         quarantine_trim();
         result = CUDA_SUCCESS;
     } else if (!release->refused) {
@@ -192,6 +200,9 @@ CUresult on_free_async(struct call *call, CUdeviceptr address, CUstream stream)
                               .kinds = KIND(DEVICE) | KIND(STREAM_ORDERED) | KIND(IMPORTED),
                               .stream = call_stream(call, stream),
                               .in_capture = capture_includes(call_stream(call, stream))};
+    CUcontext handle = NULL;
+    if (!driver.cuStreamGetCtx(release.stream, &handle))
+        release.context = context_get(handle);
     return release_block(call, &release, stream);
 }
 

@@ -24,6 +24,7 @@ struct node {
     uint32_t pointer_count, kernel_name;
     enum coverage coverage;
     bool disabled;
+    bool conditional; /* it may run any number of times, and counts as one launch */
 };
 
 struct exec {
@@ -39,6 +40,7 @@ struct exec {
 
 /* The driver does not let two threads use one executable graph at once, so the lock guards only this map. */
 static struct map execs;
+static struct map conditionals; /* the bodies of each node, in a list that ends in NULL */
 
 static struct exec *find_exec(CUgraphExec handle)
 {
@@ -102,6 +104,29 @@ static void add_kernel_node(struct exec *exec, CUgraphNode handle, CUgraphNode p
         map_put(&exec->positions, handle, (void *)exec->nodes.count);
 }
 
+void graph_execs_conditional_added(CUgraphNode node, const CUgraph *bodies, size_t count)
+{
+    HOLD(LOCK_STATE);
+    free(map_put(&conditionals, node, memcpy(xcalloc(count + 1, sizeof *bodies), bodies, count * sizeof *bodies)));
+}
+
+static const CUgraph *bodies_of(CUgraphNode node)
+{
+    HOLD(LOCK_STATE);
+    return map_get(&conditionals, node);
+}
+
+static void add_nodes(struct exec *exec, CUgraph graph, CUgraphNode parent, bool changeable);
+
+static void add_bodies(struct exec *exec, CUgraphNode node, CUgraphNode parent, bool changeable)
+{
+    size_t first = exec->nodes.count;
+    for (const CUgraph *body = bodies_of(node); body && *body; body++)
+        add_nodes(exec, *body, parent, changeable);
+    for (size_t i = first; i < exec->nodes.count; i++)
+        exec->nodes.items[i].conditional = true;
+}
+
 static void add_nodes(struct exec *exec, CUgraph graph, CUgraphNode parent, bool changeable)
 {
     size_t count = 0;
@@ -120,6 +145,8 @@ static void add_nodes(struct exec *exec, CUgraph graph, CUgraphNode parent, bool
         else if (type != CU_GRAPH_NODE_TYPE_MEMCPY && type != CU_GRAPH_NODE_TYPE_MEMSET &&
                  type != CU_GRAPH_NODE_TYPE_EMPTY)
             exec->has_events = true;
+        if ((int)type == NODE_TYPE_CONDITIONAL)
+            add_bodies(exec, handles[i], parent ?: handles[i], changeable);
     }
     exec->is_counted = false;
     exec->renewed_at = 0;
@@ -288,7 +315,7 @@ static void report_stale(struct call *call, struct node *node)
     const struct gmc_bound *range = node->added ? stale_range(node) : NULL;
     const struct block *block = range ? registry_find(LAYER_DRIVER, range->low) : NULL;
     if (!block || block_is_live(block) || range >= ranges_of(node) + node->pointer_count ||
-        node->coverage == COVERAGE_FILTERED)
+        node->coverage == COVERAGE_FILTERED || node->conditional)
         return;
     findings_send(call, (struct gmc_host_finding){.kind = GMC_FINDING_USE_AFTER_ASYNC_FREE,
                                                   .detail = node->kernel_name,

@@ -7,3 +7,6 @@
 /* `params` are as the driver got them, with the added argument. */
 void graph_execs_node_changed(CUgraphExec handle, CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS_v2 *params);
 void graph_execs_child_changed(CUgraphExec handle, CUgraphNode node);
+
+/* The driver names the bodies of a conditional node only when it is added. */
+void graph_execs_conditional_added(CUgraphNode node, const CUgraph *bodies, size_t count);

@@ -16,6 +16,15 @@ struct node_target {
     CUgraphNode node;
 };
 
+#define CHECKED(description, forward) CHECKED_TRANSFER(description, NULL, forward)
+
+static struct transfer transfer_of_node(const struct node_params *params)
+{
+    if (params && params->type == CU_GRAPH_NODE_TYPE_MEMCPY)
+        return transfer_of_3d(&params->copy.params);
+    return transfer_of_set_node(params && params->type == CU_GRAPH_NODE_TYPE_MEMSET ? &params->set : NULL);
+}
+
 const void *graph_node_function(const CUDA_KERNEL_NODE_PARAMS_v2 *params)
 {
     return params->func ?: (const void *)params->kern;
@@ -77,7 +86,7 @@ CUresult on_exec_set_kernel_node(struct call *call, CUgraphExec exec, CUgraphNod
 CUresult on_exec_set_node(struct call *call, CUgraphExec exec, CUgraphNode handle, struct node_params *given)
 {
     if (!given || given->type != CU_GRAPH_NODE_TYPE_KERNEL) {
-        CUresult result = FORWARD(cuGraphExecNodeSetParams)(exec, handle, given);
+        CUresult result = CHECKED(transfer_of_node(given), FORWARD(cuGraphExecNodeSetParams)(exec, handle, given));
         if (!result && given && given->type == CU_GRAPH_NODE_TYPE_GRAPH)
             graph_execs_child_changed(exec, handle);
         return result;
@@ -131,12 +140,13 @@ static CUresult put_node(struct call *call, const struct node_target *to, struct
         struct allocation allocation = begin_alloc_node(call, &params->alloc);
         return end_alloc_node(&allocation, &params->alloc, forward_node(call, to, params));
     }
-    struct transfer transfer = {0};
-    if (type == CU_GRAPH_NODE_TYPE_MEMCPY)
-        transfer = transfer_of_3d(&params->copy.params);
-    if (type == CU_GRAPH_NODE_TYPE_MEMSET)
-        transfer = transfer_of_set_node(&params->set);
-    return transfer_begin(call, &transfer, NULL) ?: transfer_end(call, &transfer, forward_node(call, to, params));
+    if ((int)type == NODE_TYPE_CONDITIONAL && to->kind != TARGET_SET) {
+        CUresult result = forward_node(call, to, params);
+        if (!result)
+            graph_execs_conditional_added(*to->ret, params->conditional.bodies, params->conditional.count);
+        return result;
+    }
+    return CHECKED(transfer_of_node(params), forward_node(call, to, params));
 }
 
 CUresult on_add_node(struct call *call, CUgraphNode *ret, CUgraph graph, const CUgraphNode *dependencies, size_t count,
@@ -178,17 +188,35 @@ CUresult on_get_alloc_node(struct call *call, CUgraphNode node, CUDA_MEM_ALLOC_N
 CUresult on_add_copy_node(struct call *call, CUgraphNode *ret, CUgraph graph, const CUgraphNode *dependencies,
                           size_t count, const CUDA_MEMCPY3D *params, CUcontext context)
 {
-    struct transfer transfer = transfer_of_3d(params);
-    return transfer_begin(call, &transfer, NULL)
-               ?: transfer_end(call, &transfer,
-                               FORWARD(cuGraphAddMemcpyNode)(ret, graph, dependencies, count, params, context));
+    return CHECKED(transfer_of_3d(params),
+                   FORWARD(cuGraphAddMemcpyNode)(ret, graph, dependencies, count, params, context));
 }
 
 CUresult on_add_set_node(struct call *call, CUgraphNode *ret, CUgraph graph, const CUgraphNode *dependencies,
                          size_t count, const CUDA_MEMSET_NODE_PARAMS *params, CUcontext context)
 {
-    struct transfer transfer = transfer_of_set_node(params);
-    return transfer_begin(call, &transfer, NULL)
-               ?: transfer_end(call, &transfer,
-                               FORWARD(cuGraphAddMemsetNode)(ret, graph, dependencies, count, params, context));
+    return CHECKED(transfer_of_set_node(params),
+                   FORWARD(cuGraphAddMemsetNode)(ret, graph, dependencies, count, params, context));
+}
+
+CUresult on_set_copy_node(struct call *call, CUgraphNode node, const CUDA_MEMCPY3D *params)
+{
+    return CHECKED(transfer_of_3d(params), FORWARD(cuGraphMemcpyNodeSetParams)(node, params));
+}
+
+CUresult on_set_set_node(struct call *call, CUgraphNode node, const CUDA_MEMSET_NODE_PARAMS *params)
+{
+    return CHECKED(transfer_of_set_node(params), FORWARD(cuGraphMemsetNodeSetParams)(node, params));
+}
+
+CUresult on_exec_set_copy_node(struct call *call, CUgraphExec exec, CUgraphNode node, const CUDA_MEMCPY3D *params,
+                               CUcontext context)
+{
+    return CHECKED(transfer_of_3d(params), FORWARD(cuGraphExecMemcpyNodeSetParams)(exec, node, params, context));
+}
+
+CUresult on_exec_set_set_node(struct call *call, CUgraphExec exec, CUgraphNode node,
+                              const CUDA_MEMSET_NODE_PARAMS *params, CUcontext context)
+{
+    return CHECKED(transfer_of_set_node(params), FORWARD(cuGraphExecMemsetNodeSetParams)(exec, node, params, context));
 }

@@ -20,11 +20,14 @@ void heap_take_stock(struct context *context)
 {
     AUTO_FREE struct gmc_heap *heap = xcalloc(1, sizeof *heap);
     CUresult result = read_table(context, heap);
-    if (result)
-        channel_failure("cannot look for leaks on the device heap: %s", driver_error_name(result));
-    else if (heap->overflowed)
-        channel_notice("kernels allocated more blocks than can be tracked, so leaks on the device heap may be missed");
     HOLD(LOCK_STATE);
+    if (result == CUDA_ERROR_DEINITIALIZED && context->heap_was_read)
+        return; /* the runtime releases its context after the driver has shut down */
+    if (result)
+        channel_failure("cannot look for leaks on the device heap: the driver gave error %d", result);
+    else if (heap->overflowed && !context->heap_was_read)
+        channel_notice("kernels allocated more blocks than can be tracked, so leaks on the device heap may be missed");
+    context->heap_was_read = true;
     context->heap_blocks.count = 0;
     for (size_t bucket = 0; !result && heap->highest && bucket < GMC_HEAP_BUCKETS; bucket++) {
         for (const struct gmc_heap_block *block = heap->blocks[bucket]; block < heap->blocks[bucket] + GMC_HEAP_WAYS;

@@ -1,6 +1,7 @@
 /* Hooks that load and unload code. */
 #include <fcntl.h>
 
+#include "preload/audit.h"
 #include "preload/call.h"
 #include "preload/modules.h"
 #include "preload/verdicts.h"
@@ -56,10 +57,12 @@ static CUresult load_checked(struct call *call, const struct load *load)
         return load->as_given(call, load);
 
     struct rewritten rewritten = rewrite_for(load, context);
+    audit_expect_module(rewritten.cubin);
     CUresult result = rewritten.cubin.bytes ? load_rewritten(load, &rewritten) : load->as_given(call, load);
     if (result && rewritten.cubin.bytes && (result != CUDA_ERROR_OUT_OF_MEMORY || call->frugal)) {
         rewritten_deinit(&rewritten);
         rewritten = (struct rewritten){.reason = "the driver refused its rewritten cubin"};
+        audit_expect_module(rewritten.cubin);
         result = load->as_given(call, load);
     }
     if (result) {

@@ -8,6 +8,7 @@
 #include "preload/findings.h"
 #include "preload/map.h"
 #include "preload/session.h"
+#include "preload/stream_quarantine.h"
 
 /* Streams beyond this many share a slot, and then count as one stream. */
 enum { SLOTS = 64, LEGACY_SLOT = 0, REMEMBERED_USES = 4 };
@@ -244,6 +245,8 @@ CUresult on_event_destroy(struct call *call, CUevent event)
 CUresult on_stream_destroy(struct call *call, CUstream stream)
 {
     forget(&slot_of_stream, stream);
+    if (stream)
+        stream_quarantine_flush(NULL, stream);
     return FORWARD(cuStreamDestroy_v2)(stream);
 }
 

@@ -19,15 +19,20 @@ struct held {
 static TAILQ_HEAD(, held) queue = TAILQ_HEAD_INITIALIZER(queue);
 static uint64_t count, bytes, limit;
 
+uint64_t quarantine_limit(const struct context *context)
+{
+    if (!limit)
+        limit = settings.quarantine == GMC_AUTOMATIC ? context->memory_bytes / SHARE_OF_DEVICE : settings.quarantine;
+    return limit;
+}
+
 bool quarantine_accepts(const struct block *block)
 {
     const struct context *context = block->context;
     uint32_t kind = block->record.kind;
     if (!context || (kind != GMC_BLOCK_DEVICE && kind != GMC_BLOCK_MANAGED && kind != GMC_BLOCK_PINNED))
         return false;
-    if (!limit)
-        limit = settings.quarantine == GMC_AUTOMATIC ? context->memory_bytes / SHARE_OF_DEVICE : settings.quarantine;
-    return block->end - block->start <= limit;
+    return block->end - block->start <= quarantine_limit(context);
 }
 
 void quarantine_add(const struct block *block)

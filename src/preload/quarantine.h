@@ -5,6 +5,7 @@
 #include "preload/registry.h"
 
 /* For these the caller holds LOCK_STATE. */
+uint64_t quarantine_limit(const struct context *context); /* in bytes */
 bool quarantine_accepts(const struct block *block);
 void quarantine_add(const struct block *block);
 uint64_t quarantine_device_bytes(CUdevice device);

@@ -4,6 +4,7 @@
 #include "preload/allocations.h"
 #include "preload/context.h"
 #include "preload/quarantine.h"
+#include "preload/stream_quarantine.h"
 
 /* For padding and quarantined blocks, the driver is asked about an address that it does not know either. */
 static CUdeviceptr address_to_ask(CUdeviceptr address)
@@ -58,6 +59,7 @@ CUresult on_memory_info(struct call *call, size_t *ret_free, size_t *ret_total)
     CUresult result = FORWARD(cuMemGetInfo_v2)(ret_free, ret_total);
     HOLD(LOCK_STATE);
     if (!result && ret_free && context)
-        *ret_free = MIN(*ret_free + quarantine_device_bytes(context->device), context->memory_bytes);
+        *ret_free = MIN(*ret_free + quarantine_device_bytes(context->device) + stream_quarantine_bytes(context->device),
+                        context->memory_bytes);
     return result;
 }

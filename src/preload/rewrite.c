@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "image/extent.h"
+#include "preload/call.h"
 #include "preload/channel.h"
 #include "preload/context.h"
 #include "preload/journal.h"
@@ -80,10 +81,49 @@ static struct jit_options with_line_info(const struct jit_options *given)
     return options;
 }
 
+static void options_deinit(struct jit_options *options)
+{
+    free(options->keys);
+    free(options->values);
+}
+#define AUTO_OPTIONS __attribute__((cleanup(options_deinit)))
+
+/* Some options are outputs too, such as the length of a log. */
+static void return_outputs(const struct jit_options *used, const struct jit_options *given)
+{
+    for (unsigned i = 0; i < given->count; i++) {
+        if (given->keys[i] != CU_JIT_GENERATE_LINE_INFO && given->values[i] != used->values[i])
+            given->values[i] = used->values[i];
+    }
+}
+
+/* PTX that the program links itself gets line information too. The driver may write to an input's own options at any
+ * time until the link ends, so those are left as they are. */
+static struct jit_options options_for_input(CUjitInputType type, struct jit_options given)
+{
+    static _Thread_local CUjit_option key = CU_JIT_GENERATE_LINE_INFO;
+    static _Thread_local void *value = (void *)1;
+    return type == CU_JIT_INPUT_PTX && !given.count ? (struct jit_options){1, &key, &value} : given;
+}
+
+CUresult on_link_data(struct call *call, CUlinkState link, CUjitInputType type, void *bytes, size_t size,
+                      const char *name, unsigned count, CUjit_option *keys, void **values)
+{
+    struct jit_options options = options_for_input(type, (struct jit_options){count, keys, values});
+    return FORWARD(cuLinkAddData_v2)(link, type, bytes, size, name, options.count, options.keys, options.values);
+}
+
+CUresult on_link_file(struct call *call, CUlinkState link, CUjitInputType type, const char *path, unsigned count,
+                      CUjit_option *keys, void **values)
+{
+    struct jit_options options = options_for_input(type, (struct jit_options){count, keys, values});
+    return FORWARD(cuLinkAddFile_v2)(link, type, path, options.count, options.keys, options.values);
+}
+
 /* The driver's linker is the only way to get at the cubin that it makes. Returns false if it fails. */
 static bool link_and_ask(struct gmc_request request, const struct jit_options *given, struct answer *answer)
 {
-    struct jit_options options = with_line_info(given);
+    AUTO_OPTIONS struct jit_options options = with_line_info(given);
     CUjitInputType type = answer->outcome == GMC_IMAGE_PTX ? CU_JIT_INPUT_PTX : CU_JIT_INPUT_CUBIN;
     AUTO_UNMAP struct mapped source = answer->files[0];
     CUlinkState link = NULL;
@@ -96,12 +136,8 @@ static bool link_and_ask(struct gmc_request request, const struct jit_options *g
     *answer = linked ? ask(request, cubin, size) : (struct answer){GMC_IMAGE_DECLINED, answer->module, {{0}}};
     if (link)
         driver.cuLinkDestroy(link);
-    for (unsigned i = 0; i < given->count && answer->outcome == GMC_IMAGE_REWRITTEN; i++) {
-        if (given->keys[i] != CU_JIT_GENERATE_LINE_INFO && given->values[i] != options.values[i])
-            given->values[i] = options.values[i]; /* an output, such as the length of a log */
-    }
-    free(options.keys);
-    free(options.values);
+    if (answer->outcome == GMC_IMAGE_REWRITTEN)
+        return_outputs(&options, given);
     return linked;
 }
 

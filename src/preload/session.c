@@ -15,6 +15,7 @@
 #include "preload/stacks.h"
 #include "preload/teardown.h"
 #include "preload/torch.h"
+#include "preload/unseen_pools.h"
 
 _Atomic enum session_state session_state;
 struct gmc_settings settings;
@@ -36,6 +37,13 @@ static void before_driver_exit(void)
         teardown_drain_all();
 }
 
+/* Handlers run last to first. Ours must come before the one that shuts the driver down, and nothing says when the
+ * driver registers that, so ours is registered after cuInit and again for the first context. */
+void session_precede_driver_exit(void)
+{
+    (void)atexit(before_driver_exit);
+}
+
 /* This runs after the program's own exit handlers and destructors, which may still free memory. */
 __attribute__((destructor)) static void after_program_exit(void)
 {
@@ -44,6 +52,9 @@ __attribute__((destructor)) static void after_program_exit(void)
         return;
     errors_report_postponed();
     teardown_report_all();
+    unseen_pools_mention();
+    if (session_wants(GMC_SETTING_AUDIT))
+        audit_finish();
 }
 
 __attribute__((constructor)) static void before_program(void)
@@ -106,8 +117,7 @@ bool session_start(void)
         return false;
     stacks_init();
     if (connect_once(socket, devices)) {
-        /* The driver has registered its own handler by now, so this one runs first. */
-        (void)atexit(before_driver_exit);
+        session_precede_driver_exit();
         if (session_wants(GMC_SETTING_AUDIT))
             audit_start();
         if (session_wants(GMC_SETTING_CORE_DUMPS))

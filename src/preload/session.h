@@ -18,6 +18,9 @@ extern struct gmc_settings settings; /* fixed once the session is checking */
 /* Connects if this is the first call since the driver was initialised. Returns whether the process is checked. */
 bool session_start(void);
 
+/* Has queued kernels waited for at exit, ahead of every exit handler that exists so far. */
+void session_precede_driver_exit(void);
+
 static inline bool session_checking(void)
 {
     return session_state == SESSION_CHECKING;

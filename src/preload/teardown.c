@@ -16,6 +16,7 @@
 #include "preload/modules.h"
 #include "preload/quarantine.h"
 #include "preload/session.h"
+#include "preload/stream_quarantine.h"
 #include "preload/verdicts.h"
 #include "preload/waits.h"
 
@@ -76,6 +77,8 @@ static void await_kernels(struct context *context)
 
 static void drain(struct context *context)
 {
+    if (context)
+        stream_quarantine_flush(context, NULL);
     if (context && has_run_kernels(context) && has_queued_launches(context))
         await_kernels(context);
     if (context && has_run_kernels(context) && context->state && session_wants(GMC_SETTING_LEAK_CHECK))
@@ -108,7 +111,6 @@ static void report_leak(struct block *block, void *context)
     if (owner && owner->failure)
         return; /* the program could not have freed it */
     findings_send(NULL, (struct gmc_host_finding){.kind = GMC_FINDING_LEAK,
-                                                  .stack = block->record.alloc_stack,
                                                   .address = block->start,
                                                   .size = block->record.size,
                                                   .block = block->record});

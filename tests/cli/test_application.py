@@ -52,7 +52,7 @@ class Application(CommandTest):
 
     def test_failed_gpu_has_its_own_xid(self):
         output = self.check(1, *application("gpu-lost"), env={"LD_LIBRARY_PATH": FIXTURES / "nvml"})
-        self.assertRegex(output, r"(?s)every access was checked and valid.* Xid 79\n")
+        self.assertRegex(output, r"(?s)every access was checked and valid.* Xid 79 on")
 
     def test_exception_is_located_in_the_original_code(self):
         self.check(0, *application("clean"), env={"GMEMCHECK_TEST_DUMP": "."})
@@ -78,6 +78,7 @@ class Application(CommandTest):
         self.check(0, *application("leak"))
         output = self.check(1, "--leak-check=full", *application("leak"))
         self.assertIn("Leaked 4,000 bytes", output)
+        self.assertNotIn("launch time", output)
         self.assert_marks(output, "ALLOCATION")
 
     def test_selection(self):

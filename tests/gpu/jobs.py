@@ -98,7 +98,9 @@ class Job:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "report.json")
             if self.mode != NATIVE:
-                command = [*settings.checker, "--print-limit", "0", "--json", str(path), *cases[0].options, *command]
+                # CUPTI, which the audit uses, prevents core dumps.
+                checker = settings.checker[:1] if "--locate-exceptions" in cases[0].options else settings.checker
+                command = [*checker, "--print-limit", "0", "--json", str(path), *cases[0].options, *command]
             timeout = min(SLACK_SECONDS + seconds + len(cases), settings.deadline - time.monotonic())
             outcome = processes.run(command, MODES[self.mode], timeout)
             if settings.logs:

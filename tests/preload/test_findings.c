@@ -292,6 +292,18 @@ static void expect_heap_leak(void)
     assert_int_equal(block->size, 48);
 }
 
+static void release_after_the_driver_has_shut_down(void)
+{
+    double_state.sticky = CUDA_ERROR_DEINITIALIZED;
+    cuDevicePrimaryCtxRelease_v2(0);
+}
+
+static void heap_leaks_and_a_late_release(void)
+{
+    assert_int_equal(atexit(release_after_the_driver_has_shut_down), 0);
+    heap_leaks();
+}
+
 static void heap_leaks_at_a_reset(void)
 {
     heap_leaks();
@@ -373,6 +385,7 @@ int main(void)
         SCENARIO(a_copy_to_the_host_clears_earlier_launches),
         SCENARIO(the_error_that_a_core_dump_hides_is_restored, .configure = core_dumps),
         SCENARIO(heap_leaks, .after = expect_heap_leak, .configure = leak_check),
+        SCENARIO(heap_leaks_and_a_late_release, .after = expect_heap_leak, .configure = leak_check),
         SCENARIO(heap_leaks_at_a_reset, .configure = leak_check),
         SCENARIO(unknown_addresses_are_judged),
         SCENARIO(the_hardware_has_the_last_word),

@@ -77,12 +77,36 @@ static void a_node_that_cannot_be_renewed_is_reported(void)
     assert_int_equal(expect_finding(GMC_FINDING_USE_AFTER_ASYNC_FREE)->block.start, new);
 }
 
+static CUgraphNode add_node(CUgraph graph, struct node_params *params)
+{
+    CUresult (*add)(CUgraphNode *, CUgraph, void *, void *, size_t, void *) = dlsym(RTLD_DEFAULT, "cuGraphAddNode_v2");
+    CUgraphNode node = NULL;
+    OK(add(&node, graph, NULL, NULL, 0, params));
+    return node;
+}
+
+static void a_conditional_body_counts_and_is_renewed(void)
+{
+    CUgraph graph = NULL;
+    start();
+    struct fill_arguments arguments = {.traced = allocate(100)};
+    struct node_params conditional = {.type = (CUgraphNodeType)NODE_TYPE_CONDITIONAL, .conditional.count = 1};
+    OK(cuGraphCreate(&graph, 0));
+    add_node(graph, &conditional);
+    add_node(conditional.conditional.bodies[0],
+             &(struct node_params){.type = CU_GRAPH_NODE_TYPE_KERNEL,
+                                   .kernel = {.func = fill, .kernelParams = FILL_PARAMS(arguments)}});
+    CUgraphExec exec = instantiate(graph);
+    assert_int_equal(replay(exec).pointer.high, 100);
+    assert_int_equal(the_journal()->counters.checked_launches, 1);
+    OK(cuMemFree(arguments.traced));
+    assert_int_equal(replay(exec).pointer.high, 0);
+}
+
 static void built_nodes_get_bounds(void)
 {
     CUgraph graph = NULL;
     CUgraphNode node = NULL;
-    CUresult (*add_node)(CUgraphNode *, CUgraph, void *, void *, size_t, void *) =
-        dlsym(RTLD_DEFAULT, "cuGraphAddNode_v2");
     start();
     struct fill_arguments arguments = {.traced = allocate(100)};
     CUDA_KERNEL_NODE_PARAMS_v2 params = {.func = fill, .kernelParams = FILL_PARAMS(arguments)};
@@ -91,8 +115,7 @@ static void built_nodes_get_bounds(void)
     assert_int_equal(replay(instantiate(graph)).pointer.high, 100);
 
     arguments.traced = allocate(200);
-    OK(add_node(&node, graph, NULL, NULL, 0,
-                &(struct node_params){.type = CU_GRAPH_NODE_TYPE_KERNEL, .kernel = params}));
+    node = add_node(graph, &(struct node_params){.type = CU_GRAPH_NODE_TYPE_KERNEL, .kernel = params});
     assert_int_equal(replay(instantiate(graph)).pointer.high, 200);
 
     arguments.traced = allocate(300);
@@ -131,12 +154,26 @@ static void a_graphs_own_blocks_outlive_their_free(void)
     assert_int_equal(claim_in(&node, first + 600), GMC_CLAIM_PADDING);
 }
 
+static void a_changed_memset_node_is_checked(void)
+{
+    start();
+    CUDA_MEMSET_NODE_PARAMS params = {.dst = allocate(100), .elementSize = 1, .width = 101, .height = 1};
+    assert_int_equal(cuGraphMemsetNodeSetParams(NULL, &params), CUDA_ERROR_INVALID_VALUE);
+    assert_int_equal(expect_finding(GMC_FINDING_COPY_OUT_OF_BOUNDS)->size, 101);
+    assert_int_equal(cuGraphExecMemsetNodeSetParams(NULL, NULL, &params, NULL), CUDA_ERROR_INVALID_VALUE);
+    expect_finding(GMC_FINDING_COPY_OUT_OF_BOUNDS);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        SCENARIO(replays_count_and_see_later_blocks),        SCENARIO(a_free_renews_the_node),
-        SCENARIO(a_node_that_cannot_be_renewed_is_reported), SCENARIO(built_nodes_get_bounds),
+        SCENARIO(a_changed_memset_node_is_checked),
+        SCENARIO(replays_count_and_see_later_blocks),
+        SCENARIO(a_free_renews_the_node),
+        SCENARIO(a_node_that_cannot_be_renewed_is_reported),
+        SCENARIO(built_nodes_get_bounds),
         SCENARIO(a_graphs_own_blocks_outlive_their_free),
+        SCENARIO(a_conditional_body_counts_and_is_renewed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

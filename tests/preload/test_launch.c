@@ -68,6 +68,7 @@ static void pointers_beside_a_block_resolve(void)
     assert_int_equal(launch(second - 4).pointer.high, 0);
     assert_int_equal(launch(second - 4).spare.low, second);
     assert_int_equal(launch(42).global.high, 0);
+    assert_int_equal(launch(first + 1).global.high, 0); /* its rule wants an even pointer */
     CUdeviceptr unseen = double_allocate_unseen(512);
     allocate(1024);
     assert_int_equal(launch(unseen + 8).global.high, 0);
@@ -232,9 +233,21 @@ static void blocking_launches_wait_outside_capture(void)
     assert_int_equal(double_state.waits, waits + 1);
 }
 
+static void ptx_that_the_program_links_gets_line_information(void)
+{
+    char ptx[] = ".entry fill";
+    CUlinkState link = NULL;
+    use_device(0);
+    OK(cuLinkCreate(0, NULL, NULL, &link));
+    OK(cuLinkAddData(link, CU_JIT_INPUT_PTX, ptx, sizeof ptx, "ptx", 0, NULL, NULL));
+    assert_true(double_state.linked_with_line_info);
+    OK(cuLinkDestroy(link));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        SCENARIO(ptx_that_the_program_links_gets_line_information),
         SCENARIO(every_launch_gets_the_added_argument),
         SCENARIO(shared_memory_follows_the_launch),
         SCENARIO(pointers_beside_a_block_resolve),

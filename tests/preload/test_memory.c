@@ -131,6 +131,11 @@ static void queries_hide_padding_and_quarantine(void)
     assert_int_equal(cuPointerGetAttribute(&size, CU_POINTER_ATTRIBUTE_RANGE_SIZE, block), CUDA_ERROR_INVALID_VALUE);
 }
 
+static void without_quarantine(struct gmc_settings *settings)
+{
+    settings->quarantine = 0;
+}
+
 static void a_queued_launch_keeps_its_view(void)
 {
     CUdeviceptr first = 0, second = 0;
@@ -261,9 +266,41 @@ static void the_index_agrees_with_a_model(void)
     }
 }
 
+static CUdeviceptr allocate_and_free_in(CUstream stream, size_t size)
+{
+    CUdeviceptr block = 0;
+    OK(cuMemAllocAsync(&block, size, stream));
+    OK(cuMemFreeAsync(block, stream));
+    return block;
+}
+
+static void stream_ordered_blocks_are_held_back(void)
+{
+    start();
+    launch(0);
+    CUstream stream = new_stream();
+    size_t idle = double_state.used_bytes, waits = double_state.waits;
+    CUdeviceptr stale = allocate_and_free_in(stream, 100);
+    assert_int_not_equal(allocate_and_free_in(stream, 100), stale);
+    assert_int_equal(claim(stale), GMC_CLAIM_FREED);
+    assert_int_equal(cuMemFreeAsync(stale, stream), CUDA_ERROR_INVALID_VALUE);
+    expect_finding(GMC_FINDING_DOUBLE_FREE);
+
+    for (int i = 0; i < 1000; i++)
+        allocate_and_free_in(stream, MIB / 2);
+    assert_true(double_state.used_bytes - idle <= DOUBLE_MEMORY_BYTES / 128);
+    assert_int_equal(double_state.waits, waits);
+    OK(cuStreamDestroy(stream));
+    assert_int_equal(double_state.used_bytes, idle);
+
+    allocate_and_free_in(NULL, 4 * MIB);
+    allocate((DOUBLE_MEMORY_BYTES - idle) / (2 * MIB) * (2 * MIB));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        SCENARIO(stream_ordered_blocks_are_held_back),
         SCENARIO(every_allocator_pads),
         SCENARIO(an_index_below_a_block_names_that_block),
         SCENARIO(registered_memory_is_guarded_to_its_page),
@@ -273,7 +310,7 @@ int main(void)
         SCENARIO(padding_stays_within_its_budget),
         SCENARIO(padding_can_be_chosen, .configure = wide_padding),
         SCENARIO(queries_hide_padding_and_quarantine),
-        SCENARIO(a_queued_launch_keeps_its_view),
+        SCENARIO(a_queued_launch_keeps_its_view, .configure = without_quarantine),
         SCENARIO(adjacent_mappings_are_one_block),
         SCENARIO(an_import_lasts_until_its_last_close),
         SCENARIO(contexts_share_blocks_and_end_apart),

@@ -80,6 +80,29 @@ static void an_unknown_version_is_left_alone(void)
     assert_non_null(strstr(heard_last(GMC_REQUEST_NOTICE)->text, "tensors are not seen: PyTorch 3.0.0"));
 }
 
+static void using_jax(void)
+{
+    assert_non_null(dlopen(JAX_PATH, RTLD_NOW));
+    start();
+    allocate(8);
+}
+
+static void expect_advice_on_jax(void)
+{
+    assert_non_null(strstr(heard_last(GMC_REQUEST_NOTICE)->text, "XLA_PYTHON_CLIENT_ALLOCATOR"));
+}
+
+static void using_jax_without_its_pool(void)
+{
+    setenv("XLA_PYTHON_CLIENT_ALLOCATOR", "cuda_async", 1);
+    using_jax();
+}
+
+static void expect_no_notice(void)
+{
+    assert_int_equal(heard_count(GMC_REQUEST_NOTICE), 0);
+}
+
 #if __has_include(<nvtx3/nvToolsExtMem.h>)
 #include <nvtx3/nvToolsExtMem.h>
 
@@ -140,6 +163,8 @@ int main(void)
         SCENARIO(a_tensor_like_the_last_is_a_new_block),
         SCENARIO(captured_tensors_stay_valid),
         SCENARIO(an_unknown_version_is_left_alone),
+        SCENARIO(using_jax, .after = expect_advice_on_jax),
+        SCENARIO(using_jax_without_its_pool, .after = expect_no_notice),
 #if __has_include(<nvtx3/nvToolsExtMem.h>)
         SCENARIO(nvtx_regions),
 #endif

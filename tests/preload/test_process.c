@@ -136,6 +136,17 @@ static void the_audit_names_an_escaped_call(void)
     assert_non_null(strstr(heard_last(GMC_REQUEST_FAILURE)->text, "cuLaunchKernel_ptsz"));
 }
 
+static void the_audit_knows_modules_by_their_bytes(void)
+{
+    void (*driver_loaded)(const void *, size_t) = dlsym(dlopen(CUPTI_PATH, RTLD_NOW), "driver_loaded");
+    const struct double_image rewritten = double_image(IMAGE_REWRITTEN), original = double_image(IMAGE_ORIGINAL);
+    start();
+    driver_loaded(&rewritten, sizeof rewritten);
+    assert_int_equal(heard_count(GMC_REQUEST_FAILURE), 0);
+    driver_loaded(&original, sizeof original);
+    assert_non_null(strstr(heard_last(GMC_REQUEST_FAILURE)->text, "found a module"));
+}
+
 static void a_limit_on_files_is_no_crash(void)
 {
     assert_int_equal(setrlimit(RLIMIT_FSIZE, &(struct rlimit){1 << 29, 1 << 29}), 0);
@@ -234,6 +245,7 @@ int main(void)
         SCENARIO(runs_on_when_the_command_dies),
         SCENARIO(reconnects_when_its_socket_is_closed),
         SCENARIO(a_forked_child_says_nothing, .configure = leak_check),
+        SCENARIO(the_audit_knows_modules_by_their_bytes, .configure = audit, .failures = 1),
         SCENARIO(the_audit_names_an_escaped_call, .configure = audit, .failures = 1),
         SCENARIO(a_limit_on_files_is_no_crash),
         SCENARIO(no_memory_for_the_checks_fails_the_run, .failures = 1),

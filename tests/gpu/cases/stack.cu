@@ -193,6 +193,7 @@ STORE_KERNEL(filtered_out) // FAULT exception
 
 CASE(fault_in_a_kernel_that_is_filtered_out, "--kernel-name-exclude kns=filtered_out")
 {
+    run_thread([] __device__ {}); // a run with no checked launch is warned of
     filtered_out<<<1, 1>>>(bad ? (int *)0x123456789000 : allocate(1), 0);
     EXPECT_EQUAL(cudaDeviceSynchronize(), bad ? cudaErrorIllegalAddress : cudaSuccess);
     // SAYS filtered_out

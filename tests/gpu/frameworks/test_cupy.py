@@ -32,8 +32,8 @@ extern "C" __global__ void number(int *out, int shift)
 
 def case_cupy_raw_kernel(bad):
     kernel = cupy.RawKernel(SOURCE, "number", options=("-lineinfo",))
-    outside_the_pool = cupy.cuda.MemoryPointer(cupy.cuda.Memory(400), 0)  # ALLOCATED
-    out = cupy.ndarray(100, cupy.int32, outside_the_pool)
+    cupy.cuda.set_allocator(None)
+    out = cupy.empty(100, cupy.int32)  # ALLOCATED
     kernel((1,), (100,), (out, cupy.int32(bad)))  # LAUNCHED
     assert out.get()[99] == 99 - bad
 

@@ -18,6 +18,7 @@ struct CUmod_st {
 };
 
 struct CUgraphNode_st {
+    CUgraph body; /* of a conditional node */
     CUfunction function;
     struct double_run run;
     void *params[COUNT_OF(double_params) + 1];
@@ -160,8 +161,9 @@ API(cuLinkCreate_v2, unsigned count, CUjit_option *keys, void **values, CUlinkSt
 }
 
 API(cuLinkAddData_v2, CUlinkState link, CUjitInputType type, char *text, size_t size, const char *name, unsigned count,
-    void *keys, void *values)
+    CUjit_option *keys, void **values)
 {
+    double_state.linked_with_line_info |= count && *keys == CU_JIT_GENERATE_LINE_INFO && *values;
     return type == CU_JIT_INPUT_PTX && strstr(text, ".entry") ? CUDA_SUCCESS : CUDA_ERROR_INVALID_PTX;
 }
 
@@ -276,7 +278,11 @@ API(cuGraphAddKernelNode_v2, CUgraphNode *ret, CUgraph graph, void *dependencies
 API(cuGraphAddNode_v2, CUgraphNode *ret, CUgraph graph, void *dependencies, void *edges, size_t count,
     struct node_params *params)
 {
-    return double_cuGraphAddKernelNode_v2(ret, graph, dependencies, count, &params->kernel);
+    if ((int)params->type != NODE_TYPE_CONDITIONAL)
+        return double_cuGraphAddKernelNode_v2(ret, graph, dependencies, count, &params->kernel);
+    *ret = &graph->nodes[graph->count++];
+    params->conditional.bodies = &(*ret)->body;
+    return double_cuGraphCreate(&(*ret)->body, 0);
 }
 
 API(cuGraphGetNodes, CUgraph graph, CUgraphNode *ret, size_t *ret_count)
@@ -289,7 +295,7 @@ API(cuGraphGetNodes, CUgraph graph, CUgraphNode *ret, size_t *ret_count)
 
 API(cuGraphNodeGetType, CUgraphNode node, CUgraphNodeType *ret)
 {
-    *ret = CU_GRAPH_NODE_TYPE_KERNEL;
+    *ret = node->body ? (CUgraphNodeType)NODE_TYPE_CONDITIONAL : CU_GRAPH_NODE_TYPE_KERNEL;
     return CUDA_SUCCESS;
 }
 
@@ -315,6 +321,8 @@ API(cuGraphExecUpdate_v2, CUgraphExec exec, CUgraph graph, void *ret_info)
 /* The node must still exist, in the graph that was instantiated. */
 API(cuGraphExecKernelNodeSetParams_v2, CUgraphExec exec, CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS_v2 *params)
 {
+    if (exec->copy.nodes[0].body && node == exec->copy.nodes[0].body->nodes)
+        return double_cuGraphKernelNodeSetParams_v2(node, params);
     size_t index = ((uintptr_t)node - (uintptr_t)exec->origin->nodes) / sizeof *node;
     if (index >= exec->origin->count)
         return CUDA_ERROR_INVALID_VALUE;
@@ -324,7 +332,8 @@ API(cuGraphExecKernelNodeSetParams_v2, CUgraphExec exec, CUgraphNode node, const
 
 API(cuGraphLaunch, CUgraphExec exec, CUstream stream)
 {
-    last_run = exec->copy.nodes[exec->copy.count - 1].run;
+    const struct CUgraphNode_st *last = &exec->copy.nodes[exec->copy.count - 1];
+    last_run = (last->body ? last->body->nodes : last)->run;
     return CUDA_SUCCESS;
 }
 

@@ -185,6 +185,12 @@ API(cuStreamDestroy_v2, CUstream stream)
     return CUDA_SUCCESS;
 }
 
+API(cuStreamGetCtx, CUstream stream, CUcontext *ret)
+{
+    *ret = double_current();
+    return CUDA_SUCCESS;
+}
+
 API(cuStreamGetFlags, CUstream stream, unsigned *ret)
 {
     *ret = stream->flags;

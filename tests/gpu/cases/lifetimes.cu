@@ -1,0 +1,61 @@
+// Faults that depend on what the host does between launches, or after the last.
+#include "case.h"
+
+STORE_KERNEL(store_after_reuse) // FAULT use-after-free global write 4 bytes=400
+
+CASE(stream_ordered_block_is_used_after_its_pool_could_reuse_it, alone)
+{
+    Stream stream;
+    int *stale, *fresh;
+    CHECK(cudaMallocAsync(&stale, 400, stream));
+    CHECK(cudaFreeAsync(stale, stream)); // FREED
+    CHECK(cudaMallocAsync(&fresh, 400, stream));
+    store_after_reuse<<<1, 1, 0, stream>>>(bad ? stale : fresh, 3);
+    CHECK(cudaFreeAsync(fresh, stream));
+    finish();
+
+    cudaMemPool_t pool;
+    uint64_t used = 1;
+    CHECK(cudaDeviceGetDefaultMemPool(&pool, 0));
+    CHECK(cudaMemPoolGetAttribute(pool, cudaMemPoolAttrUsedMemCurrent, &used));
+    EXPECT_EQUAL(used, 0);
+}
+
+CASE(program_ends_without_waiting_for_its_kernel, alone)
+{
+    int *out = allocate(1);
+    enqueue(0, [=] __device__ {
+        for (int i = 0; i < 2000; i++)
+            __nanosleep(500000);
+        out[bad] = 1; // FAULT out-of-bounds global write 4
+    });
+    pass_case();
+    exit(0);
+}
+
+#if CUDART_VERSION >= 13000
+STORE_KERNEL(store_in_conditional_body) // FAULT use-after-free global write 4 bytes=400
+
+CASE(block_of_a_conditional_body_is_freed_between_replays)
+{
+    Graph graph;
+    cudaGraphNode_t node;
+    cudaGraphNodeParams params = {};
+    CHECK(cudaGraphCreate(&graph.graph, 0));
+    CHECK(cudaGraphConditionalHandleCreate(&params.conditional.handle, graph.graph, 1, cudaGraphCondAssignDefault));
+    params.type = cudaGraphNodeTypeConditional;
+    params.conditional.size = 1;
+    CHECK(cudaGraphAddNode(&node, graph.graph, nullptr, nullptr, 0, &params));
+
+    int *block, index = 99;
+    CHECK(cudaMalloc(&block, 400));
+    void *arguments[] = {&block, &index};
+    cudaKernelNodeParams kernel = {(void *)store_in_conditional_body, 1, 1, 0, arguments, nullptr};
+    CHECK(cudaGraphAddKernelNode(&node, params.conditional.phGraph_out[0], nullptr, 0, &kernel));
+    graph.launch();
+    EXPECT_EQUAL(fetch(block + index), STORED);
+    CHECK(cudaFree(block)); // FREED
+    if (bad)
+        graph.launch();
+}
+#endif

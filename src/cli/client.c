@@ -9,6 +9,8 @@
 #include "cli/fault_log.h"
 #include "cli/procfs.h"
 #include "cli/requests.h"
+#include "cli/rewrite.h"
+#include "cli/self_test/trial.h"
 
 enum { REQUESTS_IN_A_TURN = 64 };
 
@@ -40,10 +42,12 @@ static struct error *start_job(struct client *client, struct channel_message *me
 {
     const struct gmc_request *request = &message->request;
     struct image_job *job = &client->job;
+    struct trial *trial = client->process.session->trial;
     *job = (struct image_job){
         .done = eventfd(0, EFD_CLOEXEC),
         .cache = client->process.session->modules,
         .request = {message->fd, request->image.size, request->image.sm,
+                    trial ? trial_next_flags(trial) : rewrite_flags_from_environment(),
                     process_module(&client->process, request->image.source)},
         .origin = request->image.origin ? request->image.origin
                                         : process_module_origin(&client->process, request->image.source),
@@ -152,6 +156,8 @@ void client_resume(struct client *returning, struct client *earlier)
 
 void client_tick(struct client *client)
 {
+    if (client->process.session->trial) /* it needs final counts, however slow the GPU is */
+        return;
     ARRAY_EACH (log, client->process.logs)
         fault_log_scan(*log, FAULTS_RUNNING);
 }

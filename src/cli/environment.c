@@ -10,7 +10,7 @@
 
 static const char LIBRARY_FROM_BIN[] = "../lib/gmemcheck/" ENVIRONMENT_LIBRARY;
 
-static struct error *find_library(char **ret)
+struct error *environment_library(char **ret)
 {
     AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
     if (!self)
@@ -68,7 +68,8 @@ static struct error *preload_list(const struct options *options, const char *lib
     AUTO_FREE char *paths = xstrdup(inherited ? inherited : "");
     AUTO_FREE char *drivers = NULL;
     for (char *rest = paths, *path = NULL; (path = strsep(&rest, " :"));)
-        append(strstr(path, "libcuda.so") ? &drivers : list, path);
+        if (!strstr(path, ENVIRONMENT_LIBRARY)) /* an outer gmemcheck's */
+            append(strstr(path, "libcuda.so") ? &drivers : list, path);
     TRY(append_library(list, library));
     append(list, drivers);
     return NULL;
@@ -78,7 +79,7 @@ struct error *environment_prepare(const struct options *options, const char *soc
 {
     AUTO_FREE char *library = NULL;
     AUTO_FREE char *preload = NULL;
-    TRY(find_library(&library));
+    TRY(environment_library(&library));
     assert(library);
     TRY(preload_list(options, library, &preload));
     assert(preload);

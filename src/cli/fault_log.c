@@ -9,6 +9,7 @@
 #include "cli/clock.h"
 #include "cli/describe.h"
 #include "cli/procfs.h"
+#include "cli/self_test/trial.h"
 
 /* A fault waits for its count to stand still, though not for long: its kernel may never end. */
 enum { STILL_MS = 100, LONGEST_WAIT_MS = 1000 };
@@ -142,6 +143,10 @@ static void report_fault(struct fault_log *log, struct watch *watch, const struc
     if (unjudged)
         finding.detail =
             "The address is in no known allocation, and the process ended before the driver could be asked";
+    if (session->trial) {
+        trial_add_finding(session->trial, &finding);
+        return;
+    }
     watch->state = WATCH_REPORTED;
     watch->group = report_add(session->report, &finding);
     watch->count = MAX(finding.counts.total, 1);

@@ -13,6 +13,7 @@ const char *const help_usages[] = {
     "gmemcheck [OPTION]... PROGRAM [ARGUMENT]...",
     "gmemcheck --inspect FILE [--arch sm_NN]",
     "gmemcheck --read FILE [OPTION]...",
+    "gmemcheck --self-test",
     NULL,
 };
 
@@ -37,7 +38,8 @@ const struct help_row help_processes[] = {
     {"Descendants",
      "Every process that inherits the program's environment is checked, under one summary and one status. "
      "gmemcheck waits for those that used CUDA. Others that outlive the program have 2 seconds to start "
-     "using it (5 if no process has yet), and are then left running, unchecked, with a note."},
+     "using it (5 if no process has yet), and are then left running, unchecked, with a note. But a program that "
+     "has loaded CUDA code has 30 seconds, and fails the run if it has neither used CUDA nor ended by then."},
     {"Environment", "gmemcheck adds to LD_PRELOAD and ASAN_OPTIONS, and sets GMEMCHECK_SOCKET and, if it is unset, "
                     "NVTX_INJECTION64_PATH. A descendant that uses a GPU without LD_PRELOAD or GMEMCHECK_SOCKET fails "
                     "the run; gmemcheck looks for those up to five times a second, and can miss a brief one."},
@@ -49,6 +51,12 @@ const struct help_row help_processes[] = {
     {"Signals",
      "The program shares gmemcheck's terminal and process group. Signals sent to gmemcheck are passed on, and "
      "SIGKILL ends both. However the program ends, the faults recorded until then are reported."},
+    {"Self-test",
+     "When a process starts CUDA, it waits while gmemcheck runs --self-test on each visible GPU model that this build "
+     "has not passed with this driver. A pass prints nothing, and is remembered in $XDG_CACHE_HOME/gmemcheck, "
+     "~/.cache/gmemcheck or else $TMPDIR/gmemcheck-UID, if only the user can write there. A failure kills the program "
+     "and ends the run with status 125. If the GPU is busy or full, or the driver is older than the toolkit that built "
+     "gmemcheck, the run goes on with a note."},
     {"Other names", "Run under a name that contains compute-sanitizer or cuda-memcheck, gmemcheck prints that tool's "
                     "banner. As cuda-memcheck, its print limit is 10,000."},
     {0},

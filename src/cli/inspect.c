@@ -12,6 +12,7 @@
 #include "cli/output.h"
 #include "cli/rewrite.h"
 #include "cli/status.h"
+#include "image/compat.h"
 #include "image/host_file.h"
 #include "report/words.h"
 #include "symbols/demangle.h"
@@ -56,8 +57,15 @@ static struct error *inspect_cubin(const struct inspection *inspection, struct t
 {
     struct cubin *cubin = NULL;
     TRY(rewrite_open(image, &cubin));
-    struct rewrite rewrite;
-    struct error *err = rewrite_cubin(cubin, inspection->threads_for_each, &rewrite);
+    if (!compat_is_accepted(cubin->sm, task->sm)) {
+        task->tally.other_gpus = 1;
+        cubin_close(cubin);
+        return NULL;
+    }
+    struct rewrite rewrite = {.fd = -1};
+    struct error *err = cubin_retarget(cubin, task->sm);
+    if (!err)
+        err = rewrite_cubin(cubin, rewrite_flags_from_environment(), inspection->threads_for_each, &rewrite);
     if (!err) {
         task->tally = (struct tally){.cubins = 1,
                                      .kernels = rewrite.result.kernels.count,
@@ -133,36 +141,40 @@ static struct error *parse_arch(const char *text, unsigned *ret)
     return rewrite_check_gpu(*ret);
 }
 
-/* The supported GPUs that the file has cubins for, or else the first that is supported at all. */
-static struct error *choose_gpus(const struct inspection *inspection, bool chosen[IMAGE_SM_LIMIT])
+/* One task for each supported GPU that the image has a cubin for. If it has none, one that finds out what it has. */
+static void plan_for_every_gpu(struct inspection *inspection, const struct embedded_image *image)
 {
-    unsigned sm = 0;
-    if (inspection->options->arch) {
-        TRY(parse_arch(inspection->options->arch, &sm));
-        chosen[sm] = true;
-        return NULL;
+    bool built[IMAGE_SM_LIMIT];
+    embedded_image_architectures(image, built);
+    size_t before = inspection->tasks.count;
+    unsigned fallback = 0;
+    for (unsigned sm = 0; sm < IMAGE_SM_LIMIT; sm++) {
+        if (!instrument_supports(sm))
+            continue;
+        struct image_extent extent;
+        if (built[sm])
+            ARRAY_PUSH(inspection->tasks, {.image = image, .sm = sm});
+        else if (!fallback || (inspection->tasks.count == before &&
+                               image_extent_within(image->bytes, image->size, fallback, 0, &extent) == IMAGE_NO_CODE))
+            fallback = sm;
     }
-    host_file_architectures(&inspection->file, chosen);
-    bool any = false;
-    for (sm = 0; sm < IMAGE_SM_LIMIT; sm++) {
-        chosen[sm] = chosen[sm] && instrument_supports(sm);
-        any |= chosen[sm];
-    }
-    for (sm = 0; sm < IMAGE_SM_LIMIT && !any; sm++)
-        any = chosen[sm] = instrument_supports(sm);
-    return NULL;
+    if (inspection->tasks.count == before)
+        ARRAY_PUSH(inspection->tasks, {.image = image, .sm = fallback});
 }
 
 static struct error *plan_tasks(struct inspection *inspection)
 {
-    bool chosen[IMAGE_SM_LIMIT] = {false};
-    TRY(choose_gpus(inspection, chosen));
+    unsigned sm = 0;
+    if (inspection->options->arch)
+        TRY(parse_arch(inspection->options->arch, &sm));
     if (!inspection->file.images.count)
         return error_create("%s has no device code", inspection->options->inspect);
-    for (unsigned sm = 0; sm < IMAGE_SM_LIMIT; sm++)
-        if (chosen[sm])
-            ARRAY_EACH (image, inspection->file.images)
-                ARRAY_PUSH(inspection->tasks, {.image = image, .sm = sm});
+    ARRAY_EACH (image, inspection->file.images) {
+        if (sm)
+            ARRAY_PUSH(inspection->tasks, {.image = image, .sm = sm});
+        else
+            plan_for_every_gpu(inspection, image);
+    }
     return NULL;
 }
 
@@ -194,19 +206,19 @@ static struct tally print_tasks(struct inspection *inspection)
     return sum;
 }
 
-static void print_summary(const struct tally *sum, unsigned sm)
+static void print_summary(const struct tally *sum, const char *gpu)
 {
     if (sum->not_compiled)
-        printf("NOTE: not inspected: %s with only PTX or LTO IR for sm_%u. PTX is compiled and checked when a program "
+        printf("NOTE: not inspected: %s with only PTX or LTO IR for %s. PTX is compiled and checked when a program "
                "loads it\n",
-               counted(sum->not_compiled, "image").text, sm);
+               counted(sum->not_compiled, "image").text, gpu);
     if (sum->other_gpus)
-        printf("NOTE: not inspected: %s with no code that sm_%u can run\n", counted(sum->other_gpus, "image").text, sm);
+        printf("NOTE: not inspected: %s with no code that %s can run\n", counted(sum->other_gpus, "image").text, gpu);
     if (sum->out_of_scope)
         printf("NOTE: out of scope: %s (texture and surface fetches, matrix descriptors, prefetches)\n",
                counted(sum->out_of_scope, "instruction").text);
     if (!sum->cubins && !sum->failed)
-        printf("ERROR: nothing was inspected, since the file has no machine code for sm_%u\n", sm);
+        printf("ERROR: nothing was inspected, since the file has no machine code for %s\n", gpu);
     printf("INSPECT SUMMARY: %" PRIu64 " kernels, %" PRIu64 " accesses, %" PRIu64 " unchecked\n", sum->kernels,
            sum->accesses, sum->unchecked);
 }
@@ -222,7 +234,8 @@ int inspect_file(const struct options *options)
     if (!err) {
         run_tasks(&inspection);
         sum = print_tasks(&inspection);
-        print_summary(&sum, inspection.tasks.items[0].sm);
+        AUTO_FREE char *gpu = xasprintf("sm_%u", inspection.tasks.items[0].sm);
+        print_summary(&sum, options->arch ? gpu : "a supported GPU");
     }
     free(inspection.tasks.items);
     host_file_close(&inspection.file);

@@ -7,6 +7,8 @@
 #include "cli/inspect.h"
 #include "cli/output.h"
 #include "cli/run.h"
+#include "cli/self_test/runner.h"
+#include "cli/self_test/self_test.h"
 #include "cli/status.h"
 
 /* Scripts look for a compute-sanitizer release in the version. */
@@ -59,6 +61,8 @@ static int do_job(const struct options *options)
         (void)fputs(VERSION, stdout);
     else if (options->inspect)
         return flushed(inspect_file(options));
+    else if (options->self_test)
+        return flushed(self_test_run());
     else
         return options->read ? run_saved(options) : run_program(options);
     return flushed(0);
@@ -67,6 +71,8 @@ static int do_job(const struct options *options)
 int main(int argc, char **argv)
 {
     (void)argc;
+    if (getenv(TRIAL_RECORD_VARIABLE))
+        runner_main();
     descriptor_reserve_standard();
     handle_own_failures();
     struct options options;

@@ -5,13 +5,14 @@
 #include "cli/descriptor.h"
 #include "cli/rewrite.h"
 
-struct module *module_create(uint8_t *packed, size_t size, unsigned sm, struct module *source)
+struct module *module_create(uint8_t *packed, size_t size, unsigned sm, unsigned rewrite_flags, struct module *source)
 {
     static atomic_uint last_id;
     struct module *module = xcalloc(1, sizeof *module);
     module->references = 1;
     module->id = ++last_id;
     module->sm = sm;
+    module->rewrite_flags = rewrite_flags;
     module->packed = packed;
     module->packed_size = size;
     module->source = module_retain(source);
@@ -70,7 +71,7 @@ static void keep_results(struct module *module, const struct instrumented *resul
 
 struct error *module_rewrite(const struct module *module, struct rewrite *ret)
 {
-    return rewrite_cubin(module->cubin, 0, ret);
+    return rewrite_cubin(module->cubin, module->rewrite_flags, 0, ret);
 }
 
 static struct error *rewrite_module(struct module *module, const struct filters *filters, int *ret_fd)
@@ -110,6 +111,7 @@ static struct error *build(struct module *module, const struct filters *filters,
         module->outcome = GMC_IMAGE_RELOCATABLE;
         return descriptor_holding(image->bytes, image->size, ret_fd);
     }
+    TRY(cubin_retarget(module->cubin, module->sm));
     module->outcome = GMC_IMAGE_REWRITTEN;
     return rewrite_module(module, filters, ret_fd);
 }

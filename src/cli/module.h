@@ -11,7 +11,7 @@
 /* Once module_build() has returned, only the main thread changes a module. */
 struct module {
     atomic_uint references;
-    uint32_t id, sm;
+    uint32_t id, sm, rewrite_flags;
     uint8_t *packed; /* the image as it came, which is often compressed */
     size_t packed_size;
     struct module *source; /* the PTX that it was compiled from, or NULL */
@@ -32,7 +32,7 @@ struct module {
 };
 
 /* Takes `packed`. The caller holds the one reference. */
-struct module *module_create(uint8_t *packed, size_t size, unsigned sm, struct module *source);
+struct module *module_create(uint8_t *packed, size_t size, unsigned sm, unsigned rewrite_flags, struct module *source);
 struct module *module_retain(struct module *module);
 void module_release(struct module *module);
 

@@ -121,12 +121,15 @@ struct error *module_cache_load(struct module_cache *cache, const struct module_
 {
     AUTO_FREE uint8_t *bytes = NULL;
     TRY(read_image(request, &bytes));
-    XXH128_hash_t key = XXH3_128bits_withSeed(bytes, request->size, request->sm);
+    XXH128_hash_t key =
+        XXH3_128bits_withSeed(bytes, request->size, (uint64_t)request->rewrite_flags << 32 | request->sm);
 
     (void)pthread_mutex_lock(&cache->lock);
     struct entry *entry = await_entry(cache, key);
     if (!entry)
-        entry = build_entry(cache, key, module_create(TAKE(bytes), request->size, request->sm, request->source));
+        entry = build_entry(
+            cache, key,
+            module_create(TAKE(bytes), request->size, request->sm, request->rewrite_flags, request->source));
     HASH_DEL(cache->entries, entry);
     HASH_ADD(hh, cache->entries, key, sizeof key, entry);
 

@@ -12,7 +12,7 @@ void module_cache_destroy(struct module_cache *cache);
 struct module_request {
     int fd;
     uint64_t size;
-    unsigned sm;
+    unsigned sm, rewrite_flags;
     struct module *source;
 };
 

@@ -203,9 +203,9 @@ static struct error *check_combination(const struct options *options)
         return error_create("--xml needs --save FILE");
     if (options->arch && !options->inspect)
         return error_create("--arch needs --inspect FILE");
-    int jobs = !!options->inspect + !!options->read + !!options->command[0];
+    int jobs = !!options->inspect + !!options->read + options->self_test + !!options->command[0];
     if (jobs > 1)
-        return error_create("give only one of --inspect FILE, --read FILE and a program to run");
+        return error_create("give only one of --inspect FILE, --read FILE, --self-test and a program to run");
     return jobs ? NULL : error_create("no program to run; usage: gmemcheck [OPTION]... PROGRAM [ARGUMENT]...");
 }
 

@@ -40,7 +40,18 @@ bool procfs_is_descendant(pid_t pid)
     return pid == getpid();
 }
 
-void procfs_add_children(pid_t pid, pid_list *list)
+/* "pid (name) state parent group session terminal foreground flags ..." */
+bool procfs_has_called_exec(pid_t pid)
+{
+    enum { FIELDS_BEFORE_FLAGS = 6, PF_FORKNOEXEC = 0x40 };
+    AUTO_FREE char *line = find_record(pid, "stat", '\0', starts_with, "");
+    const char *at = line ? strrchr(line, ')') : NULL;
+    for (int i = 0; at && i <= FIELDS_BEFORE_FLAGS; i++)
+        at = strchr(at + 1, ' ');
+    return at && !(strtoul(at, NULL, 10) & PF_FORKNOEXEC);
+}
+
+static void add_children(pid_t pid, pid_list *list)
 {
     AUTO_FREE char *path = xasprintf("/proc/%d/task", pid);
     DIR *threads = opendir(path);
@@ -54,6 +65,15 @@ void procfs_add_children(pid_t pid, pid_list *list)
             ARRAY_PUSH(*list, child);
     }
     (void)closedir(threads);
+}
+
+pid_list procfs_descendants(void)
+{
+    pid_list family = {0};
+    add_children(getpid(), &family);
+    for (size_t i = 0; i < family.count; i++)
+        add_children(family.items[i], &family);
+    return family;
 }
 
 char *procfs_executable(pid_t pid)
@@ -98,10 +118,22 @@ bool procfs_maps_file(pid_t pid, const struct stat *file)
     return line != NULL;
 }
 
-static bool maps_name(const char *line, const void *wanted)
+static bool maps_prefix(const char *line, const void *wanted)
 {
     const char *slash = strrchr(line, '/');
-    return slash && starts_with(slash + 1, wanted) && strchr(" \n", slash[1 + strlen(wanted)]);
+    return slash && starts_with(slash + 1, wanted);
+}
+
+char *procfs_mapped_path(pid_t pid, const char *prefix)
+{
+    AUTO_FREE char *line = find_record(pid, "maps", '\n', maps_prefix, prefix);
+    const char *path = line ? parse_mapping(line).path : NULL;
+    return path ? xasprintf("%.*s", (int)strcspn(path, "\n"), path) : NULL;
+}
+
+static bool maps_name(const char *line, const void *wanted)
+{
+    return maps_prefix(line, wanted) && strchr(" \n", strrchr(line, '/')[1 + strlen(wanted)]);
 }
 
 bool procfs_maps_name(pid_t pid, const char *name)

@@ -11,7 +11,10 @@
 typedef ARRAY(pid_t) pid_list;
 
 bool procfs_is_descendant(pid_t pid);
-void procfs_add_children(pid_t pid, pid_list *list);
+bool procfs_has_called_exec(pid_t pid);
+
+/* Ours, parents first. The caller frees the items. */
+pid_list procfs_descendants(void);
 
 /* The caller frees it. */
 char *procfs_executable(pid_t pid);
@@ -21,6 +24,9 @@ bool procfs_maps_file(pid_t pid, const struct stat *file);
 
 /* The same for any file with this base name. */
 bool procfs_maps_name(pid_t pid, const char *name);
+
+/* The path of a mapped file whose base name starts with `prefix`, or NULL. The caller frees it. */
+char *procfs_mapped_path(pid_t pid, const char *prefix);
 
 /* Whether an address is in ordinary readable memory, as opposed to a device's mapping or a reservation. */
 bool procfs_is_host_memory(pid_t pid, uint64_t address);

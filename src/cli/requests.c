@@ -7,6 +7,7 @@
 #include "cli/fault_log.h"
 #include "cli/ranks.h"
 #include "cli/rewrite.h"
+#include "cli/self_test/first_run.h"
 #include "cli/stacks.h"
 #include "cli/xid.h"
 
@@ -49,6 +50,8 @@ static struct error *hello(struct process *process, struct channel_message *mess
     process->is_target = true;
     process->journal.fd = descriptor_take(&message->fd);
     reply->settings = requests_settings(session->options);
+    if (session->trial)
+        reply->settings.flags &= ~(uint32_t)GMC_SETTING_HOST_STACKS;
     session->ending.processes++;
     report_note(session->report, REPORT_INFO, "checking process %d (%s)", process->pid, request->hello.program);
     session_miss(session, ranks_check(process->pid));
@@ -160,6 +163,8 @@ struct error *requests_handle(struct process *process, struct channel_message *m
         reply->kind = request->kind;
         return NULL;
     case GMC_REQUEST_GPU:
+        request->gpu.name[sizeof request->gpu.name - 1] = '\0';
+        first_run_ensure(process->session, process->pid, &request->gpu);
         reply->kind = request->kind;
         return NULL;
     case GMC_REQUEST_NOTICE:

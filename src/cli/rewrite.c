@@ -7,7 +7,9 @@
 #include <xxhash.h>
 
 #include "cli/descriptor.h"
+#include "cli/sabotage.h"
 #include "image/host_file.h"
+#include "sass/arch.h"
 
 /* Cubins that are being rewritten at once may add up to this. A larger one goes alone. */
 enum { BYTES_AT_ONCE = 64 << 20 };
@@ -41,6 +43,12 @@ static bool test_switch(const char *name)
     return value && strcmp(value, "1") == 0;
 }
 
+unsigned rewrite_flags_from_environment(void)
+{
+    return (test_switch("GMEMCHECK_TEST_FORCE_SPILL") ? REWRITE_FORCE_SPILL : 0) |
+           (test_switch("GMEMCHECK_TEST_NO_OPTIMIZE") ? REWRITE_NO_OPTIMIZE : 0);
+}
+
 static struct error *dump(XXH64_hash_t name, const char *version, const void *bytes, size_t size)
 {
     AUTO_FREE char *path =
@@ -65,23 +73,27 @@ struct error *rewrite_open(const struct image *image, struct cubin **ret)
     return cubin_open(image->bytes, image->size, ret);
 }
 
-static struct error *rewrite_now(const struct cubin *cubin, unsigned threads, struct rewrite *ret)
+static struct error *rewrite_now(const struct cubin *cubin, unsigned flags, unsigned threads, struct rewrite *ret)
 {
     const struct instrument_options options = {
-        .force_spill = test_switch("GMEMCHECK_TEST_FORCE_SPILL"),
-        .no_optimize = test_switch("GMEMCHECK_TEST_NO_OPTIMIZE"),
+        .force_spill = flags & REWRITE_FORCE_SPILL,
+        .no_optimize = flags & REWRITE_NO_OPTIMIZE,
         .threads = threads,
     };
     TRY(instrument_cubin(cubin, &options, &ret->result));
+    if (flags & REWRITE_DROP_CHECKS)
+        sabotage_drop_checks(cubin, ret->result.edits);
+    if (flags & REWRITE_BREAK_ENCODING)
+        sabotage_encoding(cubin, ret->result.edits);
     TRY(cubin_write(cubin, ret->result.edits, &ret->fd, &ret->size));
     return getenv("GMEMCHECK_TEST_DUMP") ? dump_rewritten(cubin, ret) : NULL;
 }
 
-struct error *rewrite_cubin(const struct cubin *cubin, unsigned threads, struct rewrite *ret)
+struct error *rewrite_cubin(const struct cubin *cubin, unsigned flags, unsigned threads, struct rewrite *ret)
 {
     *ret = (struct rewrite){.fd = -1};
     gate_enter(cubin->size);
-    struct error *err = rewrite_now(cubin, threads, ret);
+    struct error *err = rewrite_now(cubin, flags, threads, ret);
     gate_leave(cubin->size);
     return err;
 }
@@ -111,11 +123,12 @@ struct error *rewrite_check_gpu(unsigned sm)
         return NULL;
     AUTO_FREE char *supported = xstrdup("");
     for (unsigned other = 0; other < IMAGE_SM_LIMIT; other++) {
-        if (!instrument_supports(other))
+        if (!instrument_supports(other) || sass_arch_find(other)->sm != other)
             continue;
         AUTO_FREE char *before = supported;
         supported = xasprintf("%s%ssm_%u (%s)", before, *before ? ", " : "", other, family_name(other));
     }
-    return error_create("unsupported GPU sm_%u (%s, compute capability %u.%u): gmemcheck supports %s", sm,
-                        family_name(sm), sm / 10, sm % 10, supported);
+    return error_create(
+        "unsupported GPU sm_%u (%s, compute capability %u.%u): gmemcheck supports %s, and their later minor versions",
+        sm, family_name(sm), sm / 10, sm % 10, supported);
 }

@@ -17,6 +17,7 @@ struct run {
     char *path;
     int listener;
     struct output output;
+    struct trial *trial; /* NULL but in the self-test, whose `output` is ready and has only a report */
     struct child child;
     int status; /* to exit with if starting fails */
 };
@@ -39,7 +40,8 @@ static struct error *start(struct run *run)
     TRY(program_find(options->command[0], &run->path, &run->status));
     TRY(channel_listen(&run->listener, &socket_name));
     TRY(environment_prepare(options, socket_name));
-    TRY(output_init(options, &run->output));
+    if (!run->trial)
+        TRY(output_init(options, &run->output));
     TRY(child_start(run->path, options->command, &run->child, &run->status));
     if (options->print_session_details)
         print_session_details(run);
@@ -57,7 +59,7 @@ static void note_coverage(const struct session *session)
         report_note(session->report, REPORT_WARNING, "the filters left out every launch, so no kernel was checked");
 }
 
-static int check(struct run *run)
+static struct report_ending check(struct run *run)
 {
     struct session session = {
         .options = run->options,
@@ -66,6 +68,7 @@ static int check(struct run *run)
         .modules = module_cache_create(run->filters),
         .host_symbols = host_symbols_create(),
         .program = run->child.pid,
+        .trial = run->trial,
         .ending.ignore_exit_status = !run->options->check_exit_code,
     };
     server_run(&session, &run->child, descriptor_take(&run->listener));
@@ -73,24 +76,46 @@ static int check(struct run *run)
     const struct child *child = &run->child;
     session.ending.exit_status = (uint32_t)child->exit_status;
     session.ending.signal = (uint32_t)(child->signal || child->exit_status ? child->signal : child->interruption);
-    int status = output_finish(&run->output, run->options, &session.ending);
+    session.ending.ignore_exit_status |= session.stopped;
+    ARRAY_EACH (met, session.gpus_met)
+        free(*met);
+    free((void *)session.gpus_met.items);
     host_symbols_destroy(session.host_symbols);
     module_cache_destroy(session.modules);
-    return status;
+    return session.ending;
+}
+
+static void run_deinit(struct run *run)
+{
+    descriptor_close(&run->listener);
+    filters_destroy(run->filters);
+    free(run->path);
 }
 
 int run_program(const struct options *options)
 {
     struct run run = {.options = options, .listener = -1, .status = STATUS_NOT_CHECKED};
     struct error *err = start(&run);
-    int status = err ? output_failure(err, run.status) : check(&run);
+    struct report_ending ending = err ? (struct report_ending){0} : check(&run);
+    int status = err ? output_failure(err, run.status) : output_finish(&run.output, options, &ending);
     output_deinit(&run.output);
-    descriptor_close(&run.listener);
-    filters_destroy(run.filters);
-    free(run.path);
+    run_deinit(&run);
     if (status == STATUS_SIGNAL + SIGINT)
         child_share_interrupt(&run.child);
     return status;
+}
+
+struct error *run_trial(struct trial *trial, struct report *report, struct report_ending *ret)
+{
+    struct options options;
+    char *words[] = {"gmemcheck", "--nvtx=no", "/proc/self/exe", NULL};
+    struct run run = {.options = &options, .listener = -1, .output.report = report, .trial = trial};
+    struct error *err = options_parse(words, &options) ?: start(&run);
+    if (!err)
+        *ret = check(&run);
+    run_deinit(&run);
+    options_deinit(&options);
+    return err;
 }
 
 int run_saved(const struct options *options)

@@ -17,6 +17,7 @@ enum {
      * by this much. It is longer where the run would otherwise fail, for having checked nothing. */
     ORPHAN_GRACE_MS = 2000,
     FIRST_USE_GRACE_MS = 5000,
+    LATECOMER_GRACE_MS = 30000, /* for those that have CUDA code */
     /* After an interruption, how long the remaining processes have to end. */
     INTERRUPT_GRACE_MS = 2000,
 };
@@ -120,6 +121,19 @@ static void interrupt_clients(struct server *server, uint64_t now)
             (void)kill((*client)->process.pid, server->child->interruption);
 }
 
+static bool awaits_latecomer(struct server *server, uint64_t now)
+{
+    AUTO_FREE char *name = strays_find_latecomer(server->session);
+    bool waits = name && now - server->idle_since < LATECOMER_GRACE_MS;
+    if (waits)
+        report_note(server->session->report, REPORT_NOTE, "waiting for %s to start using CUDA", name);
+    else if (name)
+        session_miss(server->session, error_create("%s has CUDA code, and was left running before it used any; have "
+                                                   "the program wait for it",
+                                                   name));
+    return waits;
+}
+
 static bool is_over(struct server *server, uint64_t now)
 {
     const struct child *child = server->child;
@@ -133,7 +147,8 @@ static bool is_over(struct server *server, uint64_t now)
         return !server->clients.count || now - server->interrupted_at >= INTERRUPT_GRACE_MS;
     bool needs_first = !server->session->ending.processes && server->session->options->require_cuda_init;
     uint64_t grace = needs_first ? FIRST_USE_GRACE_MS : ORPHAN_GRACE_MS;
-    if (server->clients.count || (child->has_orphans && now - server->idle_since < grace))
+    if (server->clients.count ||
+        (child->has_orphans && (now - server->idle_since < grace || awaits_latecomer(server, now))))
         return false;
     return server->listener < 0 || !accept_one(server);
 }

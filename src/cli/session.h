@@ -17,6 +17,9 @@ struct session {
     pid_t program;
     struct report_ending ending; /* the processes add their counts as they end */
     uint64_t passed_over;        /* processes that used CUDA and are not targets */
+    struct trial *trial;         /* set in the self-test, which takes the kernels' findings itself */
+    ARRAY(char *) gpus_met;      /* the models and drivers that need no more self-test in this run */
+    bool stopped;                /* the program must not go on */
 };
 
 /* Whether the user wants this process checked. `program` is the base name of its executable. */

@@ -1,10 +1,13 @@
 #include "cli/strays.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/descriptor.h"
 #include "cli/environment.h"
 #include "cli/procfs.h"
+#include "image/elf_sections.h"
 
 /* The driver maps this device for each context. */
 static bool uses_gpu(pid_t pid)
@@ -25,11 +28,9 @@ static bool is_stray(pid_t pid)
 
 void strays_check(struct session *session)
 {
-    pid_list family = {0};
-    procfs_add_children(getpid(), &family);
+    pid_list family = procfs_descendants();
     for (size_t i = 0; i < family.count; i++) {
         pid_t pid = family.items[i];
-        procfs_add_children(pid, &family);
         AUTO_FREE char *path = is_stray(pid) ? procfs_executable(pid) : NULL;
         if (path && session_targets(session, pid, basename(path)))
             session_miss(session, error_create("%s used the GPU unchecked, since it lacks LD_PRELOAD or %s; pass the "
@@ -37,4 +38,30 @@ void strays_check(struct session *session)
                                                basename(path), GMC_SOCKET_VARIABLE));
     }
     free(family.items);
+}
+
+static bool has_cuda_code(pid_t pid, const char *executable)
+{
+    AUTO_FREE char *library = procfs_mapped_path(pid, "libcuda"); /* the driver or the runtime */
+    AUTO_CLOSE int fd = open(executable, O_RDONLY | O_CLOEXEC);
+    (void)elf_version(EV_CURRENT);
+    Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+    bool found = library || elf_find_section(elf, ".nv_fatbin");
+    (void)elf_end(elf);
+    return found;
+}
+
+/* A mere fork of a CUDA program has its code too, and is more likely a daemon. */
+char *strays_find_latecomer(const struct session *session)
+{
+    pid_list family = procfs_descendants();
+    char *name = NULL;
+    for (size_t i = 0; i < family.count && !name; i++) {
+        pid_t pid = family.items[i];
+        AUTO_FREE char *path = procfs_has_called_exec(pid) ? procfs_executable(pid) : NULL;
+        if (path && session_targets(session, pid, basename(path)) && has_cuda_code(pid, path))
+            name = xasprintf("%s (process %d)", basename(path), pid);
+    }
+    free(family.items);
+    return name;
 }

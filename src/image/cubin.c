@@ -1,6 +1,7 @@
 #include "image/cubin.h"
 
 #include "image/attributes.h"
+#include "image/compat.h"
 #include "image/cubin_elf.h"
 #include "image/padding.h"
 
@@ -310,8 +311,10 @@ static uint32_t param_limit(const struct cubin *cubin, const struct cubin_functi
     /* Whatever else the bank holds after the parameters must stay where it is. */
     if (cubin->elf->sections[function->bank_section].header.sh_size > function->param_base + function->param_size)
         return 0;
-    /* Before sm_90, ptxas moves large parameters further up the bank, which we cannot. */
-    return cubin->sm >= 90 || function->param_size > KPARAM_MAX_BYTES ? KPARAM_V2_MAX_BYTES : KPARAM_MAX_BYTES;
+    if (cubin->sm >= 90)
+        return KPARAM_V2_MAX_BYTES;
+    /* Before that, ptxas moves larger parameters further up the bank. We cannot, and the checks do not look there. */
+    return function->param_size > KPARAM_MAX_BYTES ? 0 : KPARAM_MAX_BYTES;
 }
 
 static struct error *finish_function(const struct cubin *cubin, struct cubin_function *function)
@@ -365,6 +368,23 @@ struct error *cubin_open(const void *bytes, size_t size, struct cubin **ret)
     else
         *ret = cubin;
     return err;
+}
+
+struct error *cubin_retarget(struct cubin *cubin, unsigned sm)
+{
+    if (!compat_is_accepted(cubin->sm, sm))
+        return error_create("its code is for sm_%u, which sm_%u cannot run", cubin->sm, sm);
+    if (cubin->sm < COMPAT_FIRST_MERCURY_SM)
+        return NULL;
+    const struct cubin_section *compat = cubin_elf_section(cubin->elf, ".nv.compat");
+    if (cubin->functions.count &&
+        !compat_runs_unchanged(compat ? section_cursor(compat) : cursor_over(NULL, 0), cubin->sm, sm))
+        return error_create("its code is for sm_%u, and the driver must translate it for sm_%u; build it for that, or "
+                            "with PTX",
+                            cubin->sm, sm);
+    cubin->elf->header.e_flags ^= (cubin->sm ^ sm) << cubin_header_sm_shift(&cubin->elf->header);
+    cubin->sm = sm;
+    return NULL;
 }
 
 void cubin_close(struct cubin *cubin)

@@ -95,6 +95,10 @@ struct cubin {
 struct error *cubin_open(const void *bytes, size_t size, struct cubin **ret);
 void cubin_close(struct cubin *cubin);
 
+/* Makes it a cubin for a GPU of compute capability `sm`, where the driver would have done so with the help of what
+ * cubin_write() leaves out. Fails if its machine code is not fit for that GPU. */
+struct error *cubin_retarget(struct cubin *cubin, unsigned sm);
+
 /* New code for one function. Symbols keep their values, and relocations their addends. */
 struct cubin_edit {
     uint8_t *code; /* NULL leaves the function as it is, except for a non-zero `registers` or `extra_stack` */
@@ -107,6 +111,6 @@ struct cubin_edit {
     struct cubin_param added_param; /* declared after the kernel's own, if its size is not 0 */
 };
 
-/* Builds the cubin that results from one edit for each function, with padding after its global variables. The result
- * is in a new memfd that the caller owns. */
+/* Builds the cubin that results from one edit for each function, with padding after its global variables and
+ * without Mercury code. The result is in a new memfd that the caller owns. */
 struct error *cubin_write(const struct cubin *cubin, const struct cubin_edit *edits, int *ret_fd, size_t *ret_size);

@@ -2,6 +2,7 @@
 
 #include "image/attributes.h"
 #include "image/elf_output.h"
+#include "image/mercury.h"
 #include "image/padding.h"
 
 /* The attributes that the input has for one function. */
@@ -250,6 +251,7 @@ static struct error *apply_edits(struct writer *w)
     else if (w->cubin->functions.count)
         return error_create("the cubin has no .nv.info section");
     padding_apply(w->cubin, &w->output);
+    mercury_remove(&w->output);
     return NULL;
 }
 

@@ -17,6 +17,8 @@ enum {
     R_CUDA_64 = 2,
     R_CUDA_G64 = 4,
     R_CUDA_ABS32_LO_32 = 56,
+    EF_CUDA_MERCURY = 0x02, /* in ABI 8: which of the two kinds of cubin it is */
+    EF_CUDA_MACHINE_CODE = 0x04,
     CUBIN_TEXT_SYMBOL_BITS = 24, /* of a text section's sh_info; above them is the register count, before sm_90 */
     CUBIN_TEXT_SYMBOL_MASK = (1 << CUBIN_TEXT_SYMBOL_BITS) - 1,
 };
@@ -27,7 +29,12 @@ static inline bool section_type_takes_room(Elf64_Word type)
            type != SHT_CUDA_SHARED && type != SHT_CUDA_RESERVED_SHARED;
 }
 
+static inline unsigned cubin_header_sm_shift(const Elf64_Ehdr *header)
+{
+    return header->e_ident[EI_ABIVERSION] < 8 ? 0 : 8;
+}
+
 static inline unsigned cubin_header_sm(const Elf64_Ehdr *header)
 {
-    return header->e_flags >> (header->e_ident[EI_ABIVERSION] < 8 ? 0 : 8) & 0xff;
+    return header->e_flags >> cubin_header_sm_shift(header) & 0xff;
 }

@@ -22,6 +22,8 @@ void *buffer_append(byte_buffer *buffer, const void *bytes, size_t size)
 void elf_output_init(struct elf_output *output, const struct cubin_elf *input)
 {
     output->input = input;
+    output->header = input->header;
+    output->section_count = input->section_count;
     output->sections = xcalloc(input->section_count, sizeof *output->sections);
     for (size_t i = 0; i < input->section_count; i++) {
         const struct cubin_section *section = &input->sections[i];
@@ -71,23 +73,17 @@ static uint64_t file_alignment(const Elf64_Shdr *header)
     return bits & -bits;
 }
 
-/* Returns the end of the last section. Sections that shared their bytes still do. */
+/* Returns the end of the last section. */
 static uint64_t place_sections(struct elf_output *output, const uint32_t *order)
 {
     uint64_t end = sizeof(Elf64_Ehdr);
-    const struct output_section *last = NULL;
-    for (size_t i = 0; i + 1 < output->input->section_count; i++) {
+    for (size_t i = 0; i + 1 < output->section_count; i++) {
         struct output_section *section = &output->sections[order[i]];
-        if (last && last->bytes == section->bytes && last->header.sh_size == section->header.sh_size) {
-            section->header.sh_offset = last->header.sh_offset;
-            section->filled = 0;
+        if (section->header.sh_type == SHT_NULL)
             continue;
-        }
         end = section->header.sh_offset = ROUND_UP(end, file_alignment(&section->header));
-        if (output->input->sections[order[i]].bytes && section->header.sh_size) {
+        if (output->input->sections[order[i]].bytes)
             end += section->header.sh_size;
-            last = section;
-        }
     }
     return end;
 }
@@ -101,10 +97,10 @@ static Elf64_Phdr place_segment(const struct elf_output *output, Elf64_Phdr segm
         return segment;
     }
     uint64_t start = UINT64_MAX, end = 0, old_end = segment.p_offset, growth = 0;
-    for (size_t i = 1; i < input->section_count; i++) {
+    for (size_t i = 1; i < output->section_count; i++) {
         const Elf64_Shdr *old = &input->sections[i].header, *new = &output->sections[i].header;
         bool in_file = input->sections[i].bytes;
-        if (!(old->sh_flags & SHF_ALLOC) || !(old->sh_flags & SHF_WRITE) != !(segment.p_flags & PF_W))
+        if (!(new->sh_flags &SHF_ALLOC) || !(old->sh_flags & SHF_WRITE) != !(segment.p_flags & PF_W))
             continue;
         if (!in_file)
             growth += new->sh_size - old->sh_size;
@@ -169,13 +165,15 @@ static void writer_put(struct file_writer *writer, uint64_t offset, const void *
 static int write_file(struct elf_output *output, int fd, size_t *ret_size)
 {
     const struct cubin_elf *input = output->input;
-    size_t count = input->section_count;
+    size_t count = output->section_count;
     AUTO_FREE uint32_t *order = xcalloc(count, sizeof *order);
     for (uint32_t i = 1; i < count; i++)
         order[i - 1] = i;
     qsort_r(order, count - 1, sizeof *order, compare_file_order, (void *)input);
 
-    Elf64_Ehdr header = input->header;
+    Elf64_Ehdr header = output->header;
+    header.e_shnum = count < SHN_LORESERVE ? count : 0;
+    output->sections[0].header.sh_size = header.e_shnum ? 0 : count;
     uint64_t end = place_sections(output, order);
     header.e_shoff = ROUND_UP(end, TABLE_ALIGNMENT);
     header.e_phoff = input->segment_count ? header.e_shoff + count * sizeof(Elf64_Shdr) : 0;

@@ -18,7 +18,9 @@ struct output_section {
 
 struct elf_output {
     const struct cubin_elf *input;
+    Elf64_Ehdr header;
     struct output_section *sections;
+    size_t section_count; /* it may be lowered, to leave the last ones out */
     Elf64_Sym *symbols;
 };
 

@@ -1,5 +1,7 @@
 #include "image/fatbin.h"
 
+#include "image/compat.h"
+
 struct fatbin_header {
     uint32_t magic;
     uint16_t version, header_size;
@@ -16,6 +18,7 @@ struct entry_header {
     uint64_t flags, lto, unpacked_size;
 };
 
+enum { SM_VOLTA = 70 };
 enum { ENTRY_PTX = 1, ENTRY_CUBIN = 2, ENTRY_LTO = 8, ENTRY_VERSION = 0x0101 };
 enum {
     FLAG_OLD_PACKING = 0x1000,
@@ -58,6 +61,15 @@ static enum fatbin_packing entry_packing(uint64_t flags)
     return flags & FLAG_OLD_PACKING ? FATBIN_UNKNOWN_PACKING : FATBIN_RAW;
 }
 
+/* The header points to an offset and a size. The result is empty if there are none, or if they lead out of it. */
+static struct cursor entry_options(const uint8_t *start, const struct entry_header *header)
+{
+    struct cursor place = cursor_over(start, header->options ? header->header_size : 0), options = place;
+    cursor_take(&place, header->options);
+    cursor_take(&options, cursor_uint(&place, sizeof(uint32_t)));
+    return cursor_take(&options, cursor_uint(&place, sizeof(uint32_t)));
+}
+
 bool fatbin_next(struct cursor *entries, struct fatbin_entry *ret)
 {
     if (!cursor_more(entries))
@@ -75,6 +87,7 @@ bool fatbin_next(struct cursor *entries, struct fatbin_entry *ret)
         .sm = header.sm,
         .arch_specific = header.flags & FLAG_ARCH_SPECIFIC,
         .family_specific = header.flags & FLAG_FAMILY_SPECIFIC,
+        .options = entries->failed ? *entries : entry_options(start, &header),
         .packing = packing,
         .payload = payload.at,
         .payload_size = packing == FATBIN_RAW ? header.padded_size : header.packed_size,
@@ -89,12 +102,6 @@ bool fatbin_is_entry(const void *bytes, size_t size)
     return entry_kind(cursor_uint(&cursor, 2)) != IMAGE_UNKNOWN && cursor_uint(&cursor, 2) == ENTRY_VERSION;
 }
 
-/* Cubins for the integrated GPUs run on no other. */
-static bool is_integrated(unsigned sm)
-{
-    return sm == 72 || sm == 87 || sm == 101;
-}
-
 static bool can_run(const struct fatbin_entry *entry, unsigned sm)
 {
     if (entry->sm == sm)
@@ -102,8 +109,14 @@ static bool can_run(const struct fatbin_entry *entry, unsigned sm)
     if (entry->sm > sm || entry->arch_specific)
         return false;
     if (entry->extent.kind == IMAGE_CUBIN || entry->family_specific)
-        return entry->sm / 10 == sm / 10 && !is_integrated(entry->sm);
+        return compat_is_accepted(entry->sm, sm);
     return true;
+}
+
+/* The driver would take these too: Volta's code on Turing, and code that it must generate anew. */
+static bool can_be_rewritten(const struct fatbin_entry *entry, unsigned sm)
+{
+    return (entry->sm == sm || entry->sm != SM_VOLTA) && compat_runs_unchanged(entry->options, entry->sm, sm);
 }
 
 /* Higher is better, and 0 is of no use. */
@@ -112,7 +125,7 @@ static uint64_t rank(const struct fatbin_entry *entry, unsigned sm, bool force_p
     enum image_kind kind = entry->extent.kind;
     if (kind == IMAGE_UNKNOWN || (force_ptx && kind == IMAGE_CUBIN) || !can_run(entry, sm))
         return 0;
-    uint64_t by_kind = kind == IMAGE_CUBIN ? 3 : kind == IMAGE_PTX ? 2 : 1;
+    uint64_t by_kind = kind == IMAGE_CUBIN ? (can_be_rewritten(entry, sm) ? 4 : 2) : kind == IMAGE_PTX ? 3 : 1;
     uint64_t by_variant = entry->arch_specific ? 2 : entry->family_specific;
     return by_kind << 40 | (uint64_t)entry->sm << 2 | by_variant;
 }

@@ -179,20 +179,18 @@ void host_file_close(struct host_file *file)
     *file = (struct host_file){0};
 }
 
-void host_file_architectures(const struct host_file *file, bool ret[IMAGE_SM_LIMIT])
+void embedded_image_architectures(const struct embedded_image *image, bool ret[IMAGE_SM_LIMIT])
 {
     memset(ret, 0, IMAGE_SM_LIMIT * sizeof *ret);
-    ARRAY_EACH (image, file->images) {
-        struct cursor cursor = cursor_over(image->bytes, image->size);
-        if (image_kind_of(image->bytes, image->size) == IMAGE_CUBIN) {
-            Elf64_Ehdr header;
-            cursor_read(&cursor, &header, sizeof header);
-            ret[cubin_header_sm(&header)] = !cursor.failed;
-            continue;
-        }
-        struct cursor entries = fatbin_entries(&cursor);
-        for (struct fatbin_entry entry; fatbin_next(&entries, &entry);)
-            if (entry.extent.kind == IMAGE_CUBIN && entry.sm < IMAGE_SM_LIMIT)
-                ret[entry.sm] = true;
+    struct cursor cursor = cursor_over(image->bytes, image->size);
+    if (image_kind_of(image->bytes, image->size) == IMAGE_CUBIN) {
+        Elf64_Ehdr header;
+        cursor_read(&cursor, &header, sizeof header);
+        ret[cubin_header_sm(&header)] = !cursor.failed;
+        return;
     }
+    struct cursor entries = fatbin_entries(&cursor);
+    for (struct fatbin_entry entry; fatbin_next(&entries, &entry);)
+        if (entry.extent.kind == IMAGE_CUBIN && entry.sm < IMAGE_SM_LIMIT)
+            ret[entry.sm] = true;
 }

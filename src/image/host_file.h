@@ -21,6 +21,6 @@ struct host_file {
 struct error *host_file_open(const char *path, struct host_file *ret);
 void host_file_close(struct host_file *file);
 
-/* Sets `ret[sm]` for each architecture that has a cubin in the file. */
+/* Sets `ret[sm]` for each architecture that has a cubin in the image. */
 enum { IMAGE_SM_LIMIT = 256 };
-void host_file_architectures(const struct host_file *file, bool ret[IMAGE_SM_LIMIT]);
+void embedded_image_architectures(const struct embedded_image *image, bool ret[IMAGE_SM_LIMIT]);

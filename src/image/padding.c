@@ -62,8 +62,8 @@ static bool references_follow(const struct cubin_elf *elf, const struct cubin_se
 
 static bool can_pad(const struct cubin *cubin, const struct cubin_section *section, const slots *layout)
 {
-    /* The linker lays relocatable data out anew, and Mercury code has a symbol table of its own. */
-    if (!layout->count || cubin->relocatable || cubin_elf_section(cubin->elf, ".nv.merc.symtab"))
+    /* The linker lays relocatable data out anew. */
+    if (!layout->count || cubin->relocatable)
         return false;
     if (section->header.sh_addralign > MAX_PADDING || section->header.sh_size > INT64_MAX)
         return false;

@@ -9,6 +9,7 @@ endmacro()
 
 device_code(kernels.cubin kernels.cu -cubin -lineinfo)
 device_code(kernels.fatbin kernels.cu -fatbin -lineinfo)
+device_code(two.fatbin kernels.cu -fatbin -gencode=arch=compute_80,code=sm_80)
 device_code(kernels.ptx kernels.cu -ptx -lineinfo)
 device_code(kernels.o kernels.cu -c)
 device_code(relocatable.o kernels.cu -dc)
@@ -37,10 +38,15 @@ add_executable(sanitized_program plain_program.c)
 target_compile_options(sanitized_program PRIVATE -fsanitize=address)
 target_link_options(sanitized_program PRIVATE -fsanitize=address)
 
-add_custom_target(cli_fixtures ALL
-    DEPENDS ${images} application nvml_double scenarios static_program sanitized_program)
+add_library(idle_driver SHARED idle_driver.c)
+target_link_options(idle_driver PRIVATE LINKER:-Bsymbolic-functions)
+set_target_properties(idle_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1 C_VISIBILITY_PRESET default
+    LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/idle)
 
-foreach(part options program findings processes inspect consumers application)
+add_custom_target(cli_fixtures ALL
+    DEPENDS ${images} application nvml_double scenarios static_program sanitized_program idle_driver)
+
+foreach(part options program findings processes inspect consumers application self_test)
     add_test(NAME cli_${part} COMMAND Python3::Interpreter -B -m unittest test_${part}
         WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
     set_tests_properties(cli_${part} PROPERTIES

@@ -2,7 +2,7 @@
 
 import re
 
-from support import CUBIN, FIXTURES, GMEMCHECK, NOT_CHECKED, CommandTest
+from support import CUBIN, FIXTURES, NOT_CHECKED, CommandTest
 
 SUMMARY = "INSPECT SUMMARY: 2 kernels, 3 accesses, 0 unchecked\n"
 
@@ -12,6 +12,13 @@ class Inspect(CommandTest):
         for name in "kernels.cubin", "kernels.fatbin", "kernels.o", "relocatable.o":
             for arch in [], ["--arch", "sm_90"], ["--arch=sm_90a"]:
                 self.assertEqual(self.check(0, "--inspect", FIXTURES / name, *arch), SUMMARY)
+
+    def test_only_code_that_the_gpu_would_run(self):
+        self.assertEqual(self.check(0, "--inspect", FIXTURES / "two.fatbin", "--arch=sm_89"), SUMMARY)
+        self.assertIn("4 kernels, 6 accesses", self.check(0, "--inspect", FIXTURES / "two.fatbin"))
+        for file, arch in ("two.fatbin", "sm_75"), ("kernels.cubin", "sm_80"), ("kernels.cubin", "sm_100"):
+            output = self.check(NOT_CHECKED, "--inspect", FIXTURES / file, "--arch", arch)
+            self.assertIn(f"1 image with no code that {arch} can run", output)
 
     def test_what_cannot_be_checked_is_listed_and_fails(self):
         image = bytearray(CUBIN.read_bytes())
@@ -37,7 +44,7 @@ class Inspect(CommandTest):
             (["missing"], "No such file"),
             (["empty"], "empty"),
             (["."], "not a regular file"),
-            ([GMEMCHECK], "no device code"),
+            ([FIXTURES / "static_program"], "no device code"),
             ([CUBIN, "--arch=sm_60"], "unsupported GPU sm_60"),
             ([CUBIN, "--arch=hopper"], "such as sm_90"),
         ):

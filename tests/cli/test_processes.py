@@ -7,7 +7,9 @@ import signal
 import sys
 import unittest
 
-from support import GMEMCHECK, NO_CUDA, NOT_CHECKED, CommandTest, scenario
+from support import FIXTURES, GMEMCHECK, NO_CUDA, NOT_CHECKED, CommandTest, scenario
+
+LOAD_DRIVER = f"import ctypes, os, signal; ctypes.CDLL('{FIXTURES}/idle/libcuda.so.1')"
 
 
 def line(*steps):
@@ -40,6 +42,19 @@ class Descendants(CommandTest):
     def test_daemon_does_not_hang_the_job(self):
         output = self.check(0, "sh", "-c", f"sleep 1000 >&- 2>&- & {line('start')}")
         self.assertIn("left processes running", output)
+
+    def test_cuda_program_that_is_slow_to_start_is_waited_for(self):
+        resume = self.fifo("resume")
+        late = scenario("start", "record")
+        code = f"{LOAD_DRIVER}; open('{resume}'); os.execv({late[0]!r}, {late})"
+        process = self.start("sh", "-c", f"{shlex.join([sys.executable, '-c', code])} & {line('start')}")
+        self.read_until(process, "to start using CUDA")
+        self.release(resume)
+        self.finish(process, 1)
+
+    def test_fork_of_a_cuda_program_is_a_daemon(self):
+        code = f"{LOAD_DRIVER}; os.fork() or (os.closerange(1, 3), signal.pause())"
+        self.assertNotIn("waiting for", self.check(0, NO_CUDA, sys.executable, "-c", code))
 
     def test_child_that_closes_its_socket_is_still_watched(self):
         resume = self.fifo("resume")

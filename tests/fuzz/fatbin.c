@@ -26,7 +26,8 @@ static void open_as_file(const uint8_t *data, size_t size)
     error_destroy(host_file_open(path, &file));
     close(fd);
     bool architectures[IMAGE_SM_LIMIT];
-    host_file_architectures(&file, architectures);
+    ARRAY_EACH (image, file.images)
+        embedded_image_architectures(image, architectures);
     ARRAY_EACH (image, file.images) {
         assert(image->offset + image->size <= size);
         unpack(data + image->offset, image->size);

@@ -3,8 +3,18 @@
 #include "edits.h"
 #include "image/attributes.h"
 #include "image/cubin_elf.h"
+#include "image/image.h"
 
-static const char *const BUILDS[] = {"sm_90.cubin", "sm_80.cubin", "debug.cubin", "relocatable.cubin", "linked.cubin"};
+#ifdef HAS_BLACKWELL
+#define BLACKWELL(...) __VA_ARGS__
+#else
+#define BLACKWELL(...)
+#endif
+#define MERCURY_BUILDS \
+    "sm_100.cubin", "sm_100a.cubin", "sm_120.cubin", "sm_120f.cubin", "linked_100.cubin", "debug_120.cubin"
+
+static const char *const BUILDS[] = {"sm_90.cubin", "sm_75.cubin",       "sm_80.cubin",  "sm_86.cubin",
+                                     "debug.cubin", "relocatable.cubin", "linked.cubin", BLACKWELL(MERCURY_BUILDS)};
 
 static struct cubin *write_and_open(const struct cubin *cubin, const struct cubin_edit *edits)
 {
@@ -103,7 +113,7 @@ TEST(segments_cover_the_same_sections)
         AUTO_CUBIN struct cubin *after = rewrite(before);
         const struct cubin_elf *old = before->elf, *new = after->elf;
         assert_int_equal(new->segment_count, old->segment_count);
-        for (size_t s = 0; s < old->section_count; s++)
+        for (size_t s = 0; s < new->section_count; s++)
             for (size_t p = 0; p < old->segment_count && section_cursor(&old->sections[s]).left; p++)
                 assert_int_equal(in_segment(&new->segments[p], &new->sections[s].header),
                                  in_segment(&old->segments[p], &old->sections[s].header));
@@ -142,12 +152,13 @@ static void assert_same_parameters(const struct cubin *ours, const struct cubin 
 
 TEST(the_added_parameter_is_declared_as_ptxas_would)
 {
-    const char *const pairs[][2] = {{"parameters_90.cubin", "added_90.cubin"},
-                                    {"parameters_80.cubin", "added_80.cubin"}};
-    for (size_t i = 0; i < COUNT_OF(pairs); i++) {
-        AUTO_CUBIN struct cubin *before = load_cubin(pairs[i][0]);
+    const char *const architectures[] = {"75", "80", "86", "90", BLACKWELL("100", "100a", "120", "120f")};
+    for (size_t i = 0; i < COUNT_OF(architectures); i++) {
+        AUTO_FREE char *original = xasprintf("parameters_%s.cubin", architectures[i]);
+        AUTO_FREE char *added = xasprintf("added_%s.cubin", architectures[i]);
+        AUTO_CUBIN struct cubin *before = load_cubin(original);
         AUTO_CUBIN struct cubin *ours = rewrite(before);
-        AUTO_CUBIN struct cubin *ptxas = load_cubin(pairs[i][1]);
+        AUTO_CUBIN struct cubin *ptxas = load_cubin(added);
         assert_true(ptxas->functions.count >= 3);
         ARRAY_EACH (kernel, ptxas->functions)
             assert_same_parameters(ours, ptxas, kernel->name);
@@ -189,7 +200,8 @@ static const char *pointee(const struct cubin *cubin, const char *pointer)
 
 TEST(globals_are_padded_and_keep_their_values)
 {
-    const char *const builds[] = {"sm_90.cubin", "debug.cubin", "linked.cubin"};
+    const char *const builds[] = {"sm_90.cubin", "sm_75.cubin",  "sm_86.cubin",
+                                  "debug.cubin", "linked.cubin", BLACKWELL(MERCURY_BUILDS)};
     for (size_t i = 0; i < COUNT_OF(builds); i++) {
         AUTO_CUBIN struct cubin *before = load_cubin(builds[i]);
         AUTO_CUBIN struct cubin *after = rewrite(before);
@@ -211,6 +223,47 @@ TEST(globals_that_a_linker_will_place_are_not_padded)
     assert_int_equal(variable_named(cubin, "zeroed")->padding, 0);
 }
 
+#ifdef HAS_BLACKWELL
+TEST(mercury_code_is_left_out)
+{
+    const char *const builds[] = {MERCURY_BUILDS};
+    AUTO_CUBIN struct cubin *plain = load_cubin("sm_90.cubin");
+    for (size_t i = 0; i < COUNT_OF(builds); i++) {
+        AUTO_CUBIN struct cubin *before = load_cubin(builds[i]);
+        AUTO_CUBIN struct cubin *after = rewrite(before);
+        assert_non_null(cubin_elf_section(before->elf, ".nv.merc.symtab"));
+        for (size_t s = 1; s < after->elf->section_count; s++) {
+            assert_string_equal(after->elf->sections[s].name, before->elf->sections[s].name);
+            assert_null(strstr(after->elf->sections[s].name, "merc"));
+        }
+        assert_int_equal(after->elf->header.e_flags & 0xff, plain->elf->header.e_flags & 0xff);
+        assert_int_equal(after->elf->header.e_flags >> 8, before->elf->header.e_flags >> 8);
+    }
+}
+
+TEST(code_is_retargeted_only_where_it_is_fit)
+{
+    AUTO_CUBIN struct cubin *before = load_cubin("sm_120.cubin");
+    assert_error(cubin_retarget(before, 100), "sm_100 cannot run");
+    assert_ok(cubin_retarget(before, 121));
+    AUTO_CUBIN struct cubin *after = rewrite(before);
+    assert_int_equal(after->sm, 121);
+
+    struct bytes fatbin = read_file("doubles.fatbin");
+    struct image image;
+    assert_ok(image_unpack(fatbin.data, fatbin.size, 103, &image));
+    assert_int_equal(image.kind, IMAGE_PTX);
+    image_deinit(&image);
+    struct cubin *cubin = NULL;
+    assert_ok(image_unpack(fatbin.data, fatbin.size, 100, &image));
+    assert_ok(cubin_open(image.bytes, image.size, &cubin));
+    assert_error(cubin_retarget(cubin, 103), "must translate it for sm_103");
+    cubin_close(cubin);
+    image_deinit(&image);
+    free(fatbin.data);
+}
+#endif
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -221,6 +274,10 @@ int main(void)
         cmocka_unit_test(a_parameter_past_the_limit_is_refused),
         cmocka_unit_test(globals_are_padded_and_keep_their_values),
         cmocka_unit_test(globals_that_a_linker_will_place_are_not_padded),
+#ifdef HAS_BLACKWELL
+        cmocka_unit_test(mercury_code_is_left_out),
+        cmocka_unit_test(code_is_retargeted_only_where_it_is_fit),
+#endif
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

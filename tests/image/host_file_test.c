@@ -44,7 +44,7 @@ TEST(architectures_are_listed)
     struct host_file file;
     bool found[IMAGE_SM_LIMIT];
     assert_ok(host_file_open("packed.fatbin", &file));
-    host_file_architectures(&file, found);
+    embedded_image_architectures(file.images.items, found);
     for (unsigned sm = 0; sm < IMAGE_SM_LIMIT; sm++)
         assert_int_equal(found[sm], sm == 80 || sm == 90);
     host_file_close(&file);

@@ -43,7 +43,7 @@ TEST(the_best_entry_is_chosen)
     assert_choice(&fatbin, 89, "sm_86");
     assert_choice(&fatbin, 90, "sm_90a");
     assert_choice(&fatbin, 100, "sm_100a");
-    assert_choice(&fatbin, 103, "sm_100f");
+    assert_choice(&fatbin, 103, "compute_100f"); /* nothing says that the cubin is fit for it */
     assert_choice(&fatbin, 120, "compute_90");
     assert_error(image_unpack(fatbin.items, fatbin.count, 70, &(struct image){0}), "no code for sm_70");
 
@@ -51,6 +51,16 @@ TEST(the_best_entry_is_chosen)
     assert_int_equal(image_extent_find(fatbin.items, 90, true, &extent), IMAGE_OK);
     assert_string_equal(extent.bytes + 64, "compute_90a");
     free(fatbin.items);
+}
+
+TEST(ptx_comes_before_volta_code_on_turing)
+{
+    const struct test_entry entries[] = {NAMED(ENTRY_CUBIN, 70, 0, "sm_70"), NAMED(ENTRY_PTX, 70, 0, "compute_70")};
+    for (size_t count = 1; count <= COUNT_OF(entries); count++) {
+        byte_buffer fatbin = build_fatbin(entries, count);
+        assert_choice(&fatbin, 75, entries[count - 1].payload);
+        free(fatbin.items);
+    }
 }
 
 TEST(nvcc_fatbins_unpack_through_a_wrapper)
@@ -164,6 +174,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_best_entry_is_chosen),
+        cmocka_unit_test(ptx_comes_before_volta_code_on_turing),
         cmocka_unit_test(nvcc_fatbins_unpack_through_a_wrapper),
         cmocka_unit_test(packed_entries_must_give_what_they_claim),
         cmocka_unit_test(truncated_fatbins_are_refused),

@@ -57,4 +57,5 @@ fuzz_target(line_table SOURCES line_table.c LIBRARIES gmc_symbols SEEDS ${line_s
 fuzz_target(frame_table SOURCES frame_table.c LIBRARIES gmc_symbols SEEDS ${frame_seeds} DEPENDS section_seeds)
 fuzz_target(backtrace SOURCES backtrace.c LIBRARIES gmc_symbols DEPENDS symbols_fixtures RUNS 2000
             SEEDS ${symbols}/sm_90.cubin ${symbols}/linked.cubin)
+fuzz_target(core_dump SOURCES core_dump.c ../cli/core_writer.c LIBRARIES gmc_symbols RUNS 5000 ARGS -max_len=48)
 fuzz_target(protocol SOURCES protocol.c LIBRARIES gmc_cli RUNS 1000 ARGS -len_control=0 -max_len=2048)

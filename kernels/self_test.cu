@@ -359,15 +359,25 @@ KERNEL(bulk_copy)
     });
 }
 
-KERNEL(tensor_copy)
+DEVICE void copy_box(const self_test_arguments &a, const void *map)
 {
     copy_and_wait(a, SELF_TEST_BYTES, [&](unsigned barrier) {
         asm volatile(
             "cp.async.bulk.tensor.1d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {0}], [%2];" ::"r"(
                 shared_address(dynamic_words + WARP * a.bad)),
-            "l"(a.tensor_map), "r"(barrier)
+            "l"(map), "r"(barrier)
             : "memory");
     });
+}
+
+KERNEL(tensor_argument)
+{
+    copy_box(a, a.tensor_map);
+}
+
+KERNEL(tensor_in_memory)
+{
+    copy_box(a, a.stored_map);
 }
 #endif
 

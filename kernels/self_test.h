@@ -17,6 +17,7 @@ enum {
 
 struct __attribute__((aligned(64))) self_test_arguments {
     uint8_t tensor_map[128]; /* of `in`, as one box */
+    const void *stored_map;  /* the same in global memory */
     int *out;
     const int *in; /* SELF_TEST_FIRST and up */
     int *scratch;

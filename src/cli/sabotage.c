@@ -18,7 +18,7 @@ void sabotage_drop_checks(const struct cubin *cubin, struct cubin_edit *edits)
     }
 }
 
-static void reverse_comparisons(const struct cubin_function *function, struct cubin_edit *edit)
+static void break_comparisons(const struct cubin_function *function, struct cubin_edit *edit)
 {
     enum { ORDER = 7 }; /* of the field; the bit above it is about NaN */
     AUTO_FREE bool *original = xcalloc(edit->code_size / CUBIN_INSN_BYTES, sizeof *original);
@@ -31,7 +31,7 @@ static void reverse_comparisons(const struct cubin_function *function, struct cu
         if (original[at / CUBIN_INSN_BYTES] || (opcode != SASS_ISETP && opcode != SASS_DSETP) ||
             (comparison & ORDER) != SASS_GT)
             continue;
-        sass_set(&word, SASS_COMPARISON, comparison ^ SASS_GT ^ SASS_LT);
+        sass_set(&word, SASS_COMPARISON, comparison & ~(unsigned)ORDER);
         memcpy(edit->code + at, &word, sizeof word);
     }
 }
@@ -40,5 +40,5 @@ void sabotage_encoding(const struct cubin *cubin, struct cubin_edit *edits)
 {
     for (size_t i = 0; i < cubin->functions.count; i++)
         if (edits[i].code && !strcmp(cubin->functions.items[i].name, "argument_read"))
-            reverse_comparisons(&cubin->functions.items[i], &edits[i]);
+            break_comparisons(&cubin->functions.items[i], &edits[i]);
 }

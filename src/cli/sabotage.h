@@ -6,5 +6,5 @@
 /* Puts the original code back. The added parameter stays, so launches still succeed. */
 void sabotage_drop_checks(const struct cubin *cubin, struct cubin_edit *edits);
 
-/* Encodes "less" for "greater" in the checks of one kernel, where that cannot harm the GPU. */
+/* Encodes "never" for "greater" in the checks of one kernel, where that cannot harm the GPU. */
 void sabotage_encoding(const struct cubin *cubin, struct cubin_edit *edits);

@@ -116,6 +116,7 @@ static void describe_as_tensor(struct self_test_arguments *arguments)
          &step, CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_NONE, CU_TENSOR_MAP_L2_PROMOTION_NONE,
          CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
     memcpy(arguments->tensor_map, &map, sizeof arguments->tensor_map);
+    arguments->stored_map = upload(&map, sizeof map);
 }
 
 static struct self_test_arguments make_arguments(void)

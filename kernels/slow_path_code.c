@@ -9,7 +9,7 @@ static const struct {
 
 const unsigned char *gmc_slow_path_code(unsigned sm, size_t *size)
 {
-    for (size_t i = 0; i < sizeof BUILDS / sizeof *BUILDS; i++)
+    for (size_t i = sizeof BUILDS / sizeof *BUILDS; i-- > 0;)
         if (BUILDS[i].sm / 10 == sm / 10 && BUILDS[i].sm <= sm) {
             *size = BUILDS[i].size;
             return BUILDS[i].code;

@@ -138,7 +138,7 @@ void scratch_take_rest(struct scratch *scratch, struct function *f, const struct
 {
     if (!f->arch->traits->constant_operands)
         scratch->spare_pair = scratch_take(scratch, f, now, 2);
-    if (!f->arch->traits->hopper_flow)
+    if (!f->arch->traits->hopper_flow || f->arch->traits->wide_compare == SASS_COMPARE_HALVES)
         scratch->spare_predicate = take_predicate(scratch, f, now, true);
     for (unsigned p; scratch->predicate_count < wanted &&
                      (p = take_predicate(scratch, f, now, !scratch->predicate_count)) != SASS_PT;)

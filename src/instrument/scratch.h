@@ -5,7 +5,7 @@
 #include "instrument/function.h"
 #include "sass/emit.h"
 
-enum { SCRATCH_MAX_PREDICATES = 3, SCRATCH_MAX_BORROWED = 4, SCRATCH_MAX_KEPT = 2 };
+enum { SCRATCH_MAX_PREDICATES = 3, SCRATCH_MAX_BORROWED = 5, SCRATCH_MAX_KEPT = 2 };
 
 /* The machine's state just before an instruction. */
 struct moment {

@@ -213,6 +213,8 @@ static void decode_shared_atomic(const struct sass_insn *insn, bool compares, st
     add_narrow(all, insn, SASS_SRC_64, GMC_SPACE_SHARED, GMC_ACCESS_ATOMIC, integer_size(insn))->scale =
         shared_scale(insn);
     atomic_operands(insn, integer_size(insn), compares, all);
+    if (sass_get(insn->word, SASS_FORM) == SASS_C_UNIFORM)
+        all->data[0].count = 0; /* it counts the threads */
     if (compares && sass_get(insn->word, SASS_FORM) == SASS_C_IMMEDIATE)
         all->result.count = 0; /* it answers in a predicate */
 }
@@ -283,6 +285,7 @@ static void decode_barrier(const struct sass_insn *insn, enum sass_opcode opcode
     access->offset = (int32_t)sass_get_signed(insn->word, SASS_OFFSET);
     if (opcode == SASS_SYNCS_EXCH) {
         access->uniform = uniform(insn, SASS_SRC_A, 1);
+        all->data[0] = uniform(insn, SASS_SRC_32, 2);
         all->result = uniform(insn, SASS_DST, 2);
         return;
     }

@@ -4,12 +4,13 @@
 
 static const struct sass_traits TRAITS[SASS_FAMILIES] = {
     /* clang-format off */
-    /*                      constants flow   clusters compare               URZ  URs memory extra */
-    [SASS_TURING]        = {true,     false, false,   SASS_COMPARE_HALVES,  63,  63, 8,     0},
-    [SASS_AMPERE]        = {true,     false, false,   SASS_COMPARE_HALVES,  63,  63, 5,     0},
-    [SASS_HOPPER]        = {true,     true,  true,    SASS_COMPARE_DOUBLES, 63,  63, 5,     0},
-    [SASS_BLACKWELL]     = {false,    true,  true,    SASS_COMPARE_DOUBLES, 255, 80, 5,     0},
-    [SASS_BLACKWELL_RTX] = {false,    true,  true,    SASS_COMPARE_WHOLE,   255, 80, 5,     2},
+    /*                        constants flow   clusters compare               URZ  URs memory extra */
+    [SASS_TURING]          = {true,     false, false,   SASS_COMPARE_HALVES,  63,  63, 8,     0},
+    [SASS_AMPERE]          = {true,     false, false,   SASS_COMPARE_HALVES,  63,  63, 5,     0},
+    [SASS_HOPPER]          = {true,     true,  true,    SASS_COMPARE_DOUBLES, 63,  63, 5,     0},
+    [SASS_BLACKWELL]       = {false,    true,  true,    SASS_COMPARE_DOUBLES, 255, 80, 5,     0},
+    [SASS_BLACKWELL_ULTRA] = {false,    true,  true,    SASS_COMPARE_HALVES,  255, 80, 5,     0},
+    [SASS_BLACKWELL_RTX]   = {false,    true,  true,    SASS_COMPARE_WHOLE,   255, 80, 5,     2},
     /* clang-format on */
 };
 
@@ -21,7 +22,7 @@ static const struct sass_arch ARCHS[] = {
 
 const struct sass_arch *sass_arch_find(unsigned sm)
 {
-    for (size_t i = 0; i < COUNT_OF(ARCHS); i++)
+    for (size_t i = COUNT_OF(ARCHS); i-- > 0;)
         if (ARCHS[i].sm / 10 == sm / 10 && ARCHS[i].sm <= sm)
             return &ARCHS[i];
     return NULL;

@@ -25,7 +25,7 @@ struct sass_traits {
 struct sass_arch {
     unsigned sm;
     enum sass_family family;
-    uint16_t param_base, stack_top, local_window, shared_window, params_address, bank_address;
+    uint16_t param_base, stack_top, local_window, shared_window, params_address, bank_address, constant_window;
     uint16_t reserved_shared, reserved_after, warps_per_quarter;
     const struct sass_traits *traits;
 };

@@ -27,7 +27,7 @@ struct sass_assembler {
 
     /* For what takes several instructions on some architectures. */
     unsigned spare_pair;      /* where arithmetic cannot read constants */
-    unsigned spare_predicate; /* before Hopper */
+    unsigned spare_predicate; /* to compare pairs by halves, and to branch before Hopper */
 
     /* The schedule so far. `cycle` is when the next instruction issues. */
     int64_t cycle, joined, settled;

@@ -13,12 +13,14 @@ enum opcode_flag {
     INEXACT = 1 << 7,
     MEMORY = 1 << 8,
     OUT_OF_SCOPE = 1 << 9,
+    UNIFORM_SOURCES = 1 << 10, /* in fields of its own, so that it is taken to read them all */
 };
 
 enum families {
     TURING = 1 << SASS_TURING,
     AMPERE = 1 << SASS_AMPERE,
-    B100 = 1 << SASS_BLACKWELL,
+    B300 = 1 << SASS_BLACKWELL_ULTRA,
+    B100 = 1 << SASS_BLACKWELL | B300,
     RTX = 1 << SASS_BLACKWELL_RTX,
     ALL = (1 << SASS_FAMILIES) - 1,
 };
@@ -53,8 +55,10 @@ __attribute__((constructor)) static void index_rows(void)
         for (unsigned code = 0; code < SASS_CODES; code++)
             if (code > SASS_TEXTURE && code <= LAST_TEXTURE)
                 rows[code] = rows[SASS_TEXTURE];
-            else if ((code > SASS_SURFACE && code <= LAST_SURFACE) || code == SURFACE_QUERY)
+            else if ((code > SASS_SURFACE && code < SASS_SURFACE_STORE) || code == SURFACE_QUERY)
                 rows[code] = rows[SASS_SURFACE];
+            else if (code > SASS_SURFACE_STORE && code <= LAST_SURFACE)
+                rows[code] = rows[SASS_SURFACE_STORE];
             else if (!rows[code])
                 rows[code] = &UNKNOWN_ROW;
     }
@@ -132,6 +136,32 @@ struct sass_operand sass_source(const struct sass_insn *insn, enum sass_source w
     if (which == SASS_B ? !c_at_32 || !insn->has_c : c_at_32)
         return operand_at_32(insn);
     return register_operand(register_at(insn, SASS_SRC_64), sass_get(insn->word, SASS_NEGATE_64));
+}
+
+static void add_control_operands(struct sass_insn *insn)
+{
+    sass_word word = insn->word;
+    unsigned form = sass_get(word, SASS_FORM), at_24 = sass_get(word, SASS_SRC_A);
+    bool has_uniform = sass_get(word, SASS_HAS_UNIFORM);
+    unsigned reg = has_uniform ? sass_uniform_at(insn->arch, word, SASS_SRC_A) : at_24;
+    switch (insn->opcode) {
+    case SASS_WARPSYNC:
+        add_read(insn, insn->arch->traits->hopper_flow ? at_24 : sass_get(word, SASS_SRC_32), form == SASS_B_REGISTER);
+        break;
+    case SASS_BRA:
+        add_read(insn, form == SASS_C_IMMEDIATE ? SASS_UP(at_24) : reg, has_uniform);
+        break;
+    case SASS_CALL_ABS:
+    case SASS_CALL_REL:
+        add_read(insn, reg, form == SASS_B_REGISTER ? 2 : 0);
+        break;
+    case SASS_BRXU:
+    case SASS_RET:
+        add_read(insn, reg, 2);
+        break;
+    default:
+        break;
+    }
 }
 
 static void add_predicates(struct sass_insn *insn, unsigned flags)
@@ -287,14 +317,12 @@ static void refine(struct sass_insn *insn, struct opcode_row *row)
     case SASS_HFMA2_MMA:
         row->flags |= sass_get(word, SASS_HALF_RELU) ? PS : 0;
         break;
-    case SASS_WARPSYNC:
-        add_read(insn, insn->arch->traits->hopper_flow ? at_24 : at_32, form == SASS_B_REGISTER);
-        break;
-    case SASS_CALL_ABS:
-    case SASS_CALL_REL:
-    case SASS_RET:
-        if (form == SASS_B_REGISTER || insn->opcode == SASS_RET)
-            add_read(insn, sass_get(word, SASS_HAS_UNIFORM) ? sass_uniform_at(insn->arch, word, SASS_SRC_A) : at_24, 2);
+    case SASS_FFMA2:
+    case SASS_FMUL2:
+    case SASS_FADD2:
+        row->sources[SASS_A] -= sass_get(word, SASS_SINGLE_A);
+        row->sources[SASS_B] -= sass_get(word, insn->opcode == SASS_FADD2 ? SASS_SINGLE_ADDEND : SASS_SINGLE_FACTOR);
+        row->sources[SASS_C] -= insn->opcode == SASS_FFMA2 && sass_get(word, SASS_SINGLE_ADDEND);
         break;
     case SASS_HMMA:
     case SASS_IMMA:
@@ -317,6 +345,7 @@ static void refine(struct sass_insn *insn, struct opcode_row *row)
         break;
     case SASS_TEXTURE:
     case SASS_SURFACE:
+    case SASS_SURFACE_STORE:
         add_read(insn, at_32, 4);
         (insn->opcode == SASS_TEXTURE ? add_write : add_read)(insn, at_64, 2);
         break;
@@ -350,6 +379,8 @@ void sass_decode(const struct sass_arch *arch, sass_word word, struct sass_insn 
     unsigned guard = sass_get(word, SASS_GUARD);
     add_read(ret, ret->uniform_guard ? SASS_UP(guard) : SASS_P(guard), 1);
     refine(ret, &row);
+    if (row.unit == SASS_UNIT_CONTROL)
+        add_control_operands(ret);
     if (arch->family == SASS_BLACKWELL_RTX)
         widen(ret, &row);
     if (ret->memory)
@@ -365,6 +396,10 @@ void sass_decode(const struct sass_arch *arch, sass_word word, struct sass_insn 
             add_read(ret, operand.value, row.sources[which]);
     }
     add_predicates(ret, row.flags);
+    if (row.flags & UNIFORM_SOURCES) {
+        add_read(ret, SASS_UR(0), SASS_URZ);
+        add_read(ret, SASS_UP(0), SASS_PREDICATES);
+    }
 }
 
 bool sass_reads(const struct sass_insn *insn, struct sass_span span)

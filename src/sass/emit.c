@@ -439,7 +439,10 @@ static sass_word global_memory(const struct sass_assembler *as, enum sass_opcode
 
 void emit_load_global(struct sass_assembler *as, unsigned dst, unsigned words, unsigned pair, int32_t offset)
 {
+    enum { EVICT_LAST = 2, FETCH_128 = 2, FETCH_256 };
     sass_word word = global_memory(as, SASS_LDG, words, pair, offset);
+    sass_set(&word, SASS_EVICTION, EVICT_LAST);
+    sass_set(&word, SASS_L2_FETCH, as->arch->family == SASS_TURING ? FETCH_128 : FETCH_256);
     sass_set(&word, SASS_DST, dst);
     sass_set(&word, SASS_PRED_DST, SASS_PT);
     sass_emit(as, word);

@@ -108,6 +108,8 @@ void emit_restore_barrier(struct sass_assembler *as, unsigned barrier, unsigned 
 /* `words` is 1, 2 or 4. */
 void emit_load_local(struct sass_assembler *as, unsigned dst, unsigned words, unsigned base, int32_t offset);
 void emit_store_local(struct sass_assembler *as, unsigned from, unsigned words, unsigned base, int32_t offset);
+
+/* For a table that should stay cached while the program streams through memory. */
 void emit_load_global(struct sass_assembler *as, unsigned dst, unsigned words, unsigned pair, int32_t offset);
 void emit_store_global(struct sass_assembler *as, unsigned from, unsigned words, unsigned pair, int32_t offset);
 

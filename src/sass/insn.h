@@ -4,7 +4,15 @@
 #include "sass/registers.h"
 #include "sass/word.h"
 
-enum sass_family { SASS_TURING, SASS_AMPERE, SASS_HOPPER, SASS_BLACKWELL, SASS_BLACKWELL_RTX, SASS_FAMILIES };
+enum sass_family {
+    SASS_TURING,
+    SASS_AMPERE,
+    SASS_HOPPER,
+    SASS_BLACKWELL,
+    SASS_BLACKWELL_ULTRA, /* with slow double precision */
+    SASS_BLACKWELL_RTX,
+    SASS_FAMILIES,
+};
 
 struct sass_arch;
 

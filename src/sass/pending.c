@@ -19,6 +19,15 @@ static bool is_queued(const struct sass_insn *insn)
     return !sass_has_fixed_latency(insn) && insn->unit != SASS_UNIT_WARPGROUP;
 }
 
+/* Nothing shows that these take their operands before a later store to local memory does. */
+static bool stores_out_of_order(const struct sass_insn *insn)
+{
+    if (insn->opcode == SASS_SYNCS)
+        return !insn->write_count && sass_reads(insn, (struct sass_span){0, SASS_RZ});
+    return insn->opcode == SASS_SURFACE_STORE || insn->opcode == SASS_STAS || insn->opcode == SASS_REDAS ||
+           insn->opcode == SASS_STTM;
+}
+
 void sass_track_all_results(struct sass_graph *graph)
 {
     uint8_t next_barrier[SASS_OPCODES] = {0};
@@ -26,18 +35,14 @@ void sass_track_all_results(struct sass_graph *graph)
         struct sass_insn *insn = &graph->insns[i];
         if (!is_queued(insn))
             continue;
+        if (stores_out_of_order(insn) && sass_get(insn->word, SASS_READ_BARRIER) >= SASS_BARRIERS)
+            sass_set(&insn->word, SASS_READ_BARRIER, 0);
         unsigned barrier = sass_get(insn->word, SASS_WRITE_BARRIER);
         if (barrier < SASS_BARRIERS)
             next_barrier[queue_of(insn)] = barrier;
         insn->added_barrier = barrier >= SASS_BARRIERS && insn->write_count && insn->opcode != SASS_UNKNOWN;
-        if (!insn->added_barrier)
-            continue;
-        sass_set(&insn->word, SASS_WRITE_BARRIER, next_barrier[queue_of(insn)]);
-        /* A wait in the very next cycle would not see it. */
-        bool awaited =
-            i + 1 < graph->insn_count && sass_get(insn[1].word, SASS_WAIT) >> next_barrier[queue_of(insn)] & 1;
-        if (awaited && sass_get(insn->word, SASS_STALL) < 2)
-            sass_set_stall(&insn->word, 2);
+        if (insn->added_barrier)
+            sass_set(&insn->word, SASS_WRITE_BARRIER, next_barrier[queue_of(insn)]);
     }
 }
 

@@ -1,0 +1,17 @@
+add_library(judges STATIC listing.c undo.c timing.c scoreboards.c values.c coverage.c machine.c bounds.c judges.c)
+target_include_directories(judges PUBLIC ../sass)
+target_link_libraries(judges PUBLIC gmc_instrument gmc_sass gmc_image)
+
+add_executable(judge judge.c)
+target_link_libraries(judge PRIVATE judges)
+judge_test(rewritten test_rewritten.py)
+
+set(fixtures)
+foreach(sm ${JUDGED_SMS})
+    nvcc_fixture(fixtures decisions_${sm}.cubin ${CMAKE_CURRENT_SOURCE_DIR}/fixtures/decisions.cu -arch=sm_${sm} -cubin)
+endforeach()
+add_custom_target(instrument_fixtures DEPENDS ${fixtures})
+foreach(part decisions judges)
+    unit_test(${part} SOURCES ${part}_test.c LIBRARIES judges ARGS ${fixtures})
+    add_dependencies(test_${part} instrument_fixtures)
+endforeach()

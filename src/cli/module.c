@@ -4,6 +4,7 @@
 
 #include "cli/descriptor.h"
 #include "cli/rewrite.h"
+#include "image/ptx.h"
 
 struct module *module_create(uint8_t *packed, size_t size, unsigned sm, unsigned rewrite_flags, struct module *source)
 {
@@ -103,7 +104,9 @@ static struct error *build(struct module *module, const struct filters *filters,
     const struct image *image = &module->image;
     if (image->kind == IMAGE_PTX) {
         module->outcome = GMC_IMAGE_PTX;
-        return descriptor_holding(image->bytes, image->size + 1, ret_fd);
+        AUTO_FREE char *padded = ptx_pad_shared((const char *)image->bytes);
+        return padded ? descriptor_holding(padded, strlen(padded) + 1, ret_fd)
+                      : descriptor_holding(image->bytes, image->size + 1, ret_fd);
     }
     if (!module->cubin)
         return error_create("the image holds only LTO IR, which the driver links out of our sight");

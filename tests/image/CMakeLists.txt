@@ -29,7 +29,7 @@ nvcc_fixture(fixtures relocatable.o ${kernels} -arch=sm_90 -dc -Xcompiler=-fPIC)
 nvcc_fixture(fixtures librelocatable.so ${here}/relocatable.o -arch=sm_90 -shared -cudart=none)
 add_custom_target(image_fixtures DEPENDS ${fixtures})
 
-foreach(part cubin_open cubin_write image host_file)
+foreach(part cubin_open cubin_write image host_file ptx)
     unit_test(${part} SOURCES ${part}_test.c LIBRARIES gmc_image)
     add_dependencies(test_${part} image_fixtures)
 endforeach()

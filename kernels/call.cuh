@@ -11,13 +11,17 @@
 #define DEVICE static __device__ __forceinline__
 
 /* Offsets in constant bank 0. */
-#define ARCH(sm, family, params, stack_top, local, shared, params_address, bank, ...)                                \
-    __CUDA_ARCH__ == (sm)*10                                                                                         \
-        ? bank_layout{params, stack_top, local, params_address ? params_address : bank, params_address ? 0 : params} \
-        :
+#define ARCH(sm, family, params, stack_top, local, shared, params_address, bank, constants, ...) \
+    __CUDA_ARCH__ == (sm)*10 ? bank_layout{params,                                               \
+                                           stack_top,                                            \
+                                           local,                                                \
+                                           constants,                                            \
+                                           params_address ? params_address : bank,               \
+                                           params_address ? 0 : params}                          \
+                             :
 
 struct bank_layout {
-    uint32_t params, stack_top, local_window;
+    uint32_t params, stack_top, local_window, constant_window;
     uint32_t params_address, params_bias; /* the generic address of the parameters is that pair plus the bias */
 };
 
@@ -29,6 +33,7 @@ constexpr bank_layout BANK =
 #undef ARCH
 
 constexpr uint32_t BANK_PARAMS = BANK.params, BANK_STACK_TOP = BANK.stack_top, BANK_LOCAL_WINDOW = BANK.local_window;
+constexpr uint32_t BANK_CONSTANT_WINDOW = BANK.constant_window;
 constexpr uint32_t BANK_PARAMS_ADDRESS = BANK.params_address, BANK_PARAMS_BIAS = BANK.params_bias;
 
 struct call {

@@ -10,20 +10,24 @@ DEVICE verdict judge_window(uint32_t space, uint32_t offset, uint32_t size, uint
     return outside(inside ? GMC_FAULT_NONE : GMC_FAULT_OUT_OF_BOUNDS, space, offset, size, start, length);
 }
 
+DEVICE verdict judge_object(const call &c, uint32_t space, uint32_t offset, uint32_t size, uint32_t base)
+{
+    return judge_window(space, offset, size, base + operand(c, GMC_OPERAND_OBJECT), operand(c, GMC_OPERAND_OBJECT + 1));
+}
+
 DEVICE verdict judge_shared(const call &c, uint32_t address, uint32_t size)
 {
     uint32_t offset = address & LAUNCH(c, shared_mask);
     if (has_detail(c, GMC_DETAIL_OBJECT))
-        return judge_window(GMC_SPACE_SHARED, offset, size, operand(c, GMC_OPERAND_OBJECT),
-                            operand(c, GMC_OPERAND_OBJECT + 1));
+        return judge_object(c, GMC_SPACE_SHARED, offset, size, 0);
     return judge_window(GMC_SPACE_SHARED, offset, size, LAUNCH(c, shared_start), LAUNCH(c, shared_size));
 }
 
 DEVICE verdict judge_local(const call &c, uint32_t offset, uint32_t size)
 {
     uint32_t top = bank0<uint32_t>(BANK_STACK_TOP), bottom = stack_pointer(c);
-    verdict v = judge_window(GMC_SPACE_LOCAL, offset, size, bottom,
-                             has_detail(c, GMC_DETAIL_OBJECT) ? operand(c, GMC_OPERAND_OBJECT + 1) : top - bottom);
+    verdict v = has_detail(c, GMC_DETAIL_OBJECT) ? judge_object(c, GMC_SPACE_LOCAL, offset, size, bottom)
+                                                 : judge_window(GMC_SPACE_LOCAL, offset, size, bottom, top - bottom);
     if (offset < bottom && top - offset <= LAUNCH(c, stack_size) && has_detail(c, GMC_DETAIL_MAY_DANGLE))
         v.kind = GMC_FAULT_USE_AFTER_SCOPE;
     return v;

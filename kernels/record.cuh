@@ -41,11 +41,28 @@ DEVICE bool is_quiet(const call &c)
     return LAUNCH(c, flags) & GMC_LAUNCH_QUIET;
 }
 
+/* The site names one caller. Those above it have left their return addresses on the stack, where they are told by their
+ * page. Any other such word only makes more records, few in all, which the host merges. */
+DEVICE uint32_t outer_callers(const call &c, uint64_t code_address)
+{
+    const uint32_t page_shift = 21, searched_bytes = 256, wanted = 3, kept_bits = 6;
+    uint32_t end = min(bank0<uint32_t>(BANK_STACK_TOP), stack_pointer(c) + searched_bytes), hash = 0, found = 0;
+#pragma unroll 1
+    for (uint32_t at = stack_pointer(c); at + 8 <= end && found < wanted; at += 4) {
+        uint64_t word = load_local_pair(at);
+        if ((word ^ code_address) >> page_shift == 0) {
+            hash = hash * 0x9e3779b1U + (uint32_t)word;
+            found++;
+        }
+    }
+    return hash * 0x9e3779b1U >> (32 - kept_bits);
+}
+
 DEVICE uint64_t fault_key(const call &c, const place &at, uint32_t kind, uint32_t space)
 {
     uint64_t key = mix(LAUNCH(c, module), (uint64_t)LAUNCH(c, kernel) << 32 | at.function);
     key = mix(key, c.where.insn << 8 | kind << 4 | is_quiet(c) << 3 | space);
-    return mix(key, at.has_callers ? FRAME(c, caller) : 0) | 1;
+    return mix(key, at.has_callers ? (uint64_t)outer_callers(c, at.code_address) << 32 | FRAME(c, caller) : 0) | 1;
 }
 
 DEVICE tally *find_tally(const call &c, uint64_t key, bool create)

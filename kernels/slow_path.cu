@@ -63,7 +63,10 @@ DEVICE span span_of(const call &c, int32_t offset)
         s.address += c.where.lead << (s.size > 16);
         s.size -= (c.where.lead + c.where.trail) << (s.size > 16);
     }
-    if (s.space >= GMC_SPACE_GENERIC) {
+    if (s.space == GMC_SITE_GENERIC_CONSTANT) {
+        s.space = GMC_SPACE_CONSTANT;
+        s.address -= bank0<uint64_t>(BANK_CONSTANT_WINDOW);
+    } else if (s.space >= GMC_SPACE_GENERIC) {
         /* The stack is at the top of its window, so it takes little to overrun both. */
         uint32_t local_reach = c.what.space == GMC_SITE_GENERIC_LOCAL ? 1 << 26 : 1 << 24;
         uint64_t local = s.address - bank0<uint64_t>(BANK_LOCAL_WINDOW);
@@ -107,7 +110,7 @@ DEVICE verdict judge_span(const call &c, const span &s, range &valid)
     else if (s.space == GMC_SPACE_LOCAL)
         v = judge_local(c, s.address, s.size);
     else if (s.space == GMC_SPACE_CONSTANT)
-        v = judge_window(GMC_SPACE_CONSTANT, s.address, s.size, 0, operand(c, GMC_OPERAND_LIMIT));
+        v = judge_object(c, GMC_SPACE_CONSTANT, s.address, s.size, 0);
     else
         v = judge_global(c, s.address, s.size, s.misaligned, valid);
     if (s.misaligned && (!v.kind || !is_proven(v.kind)))

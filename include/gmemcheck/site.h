@@ -26,18 +26,20 @@ enum gmc_shape {
 enum {
     GMC_SITE_NO_POINTER = 31,
     GMC_SITE_MAX_INSNS = 1 << 20,
-    GMC_SITE_GENERIC_LOCAL = GMC_SPACE_GENERIC + 1, /* as a space: generic, and computed from a local address */
-    GMC_SITE_SAVED_REGISTERS = 22,                  /* all that the slow path may change */
+    /* As a space: generic, and computed from an address in that one. */
+    GMC_SITE_GENERIC_LOCAL = GMC_SPACE_GENERIC + 1,
+    GMC_SITE_GENERIC_CONSTANT,
+    GMC_SITE_SAVED_REGISTERS = 22, /* all that the slow path may change */
     /* Indices in gmc_frame.operands. */
-    GMC_OPERAND_LIMIT = 0, /* the size of a constant bank, or the stack's lowest address */
+    GMC_OPERAND_LIMIT = 0, /* the stack's lowest address */
     GMC_OPERAND_BARRIER = 1,
-    GMC_OPERAND_OBJECT = 0, /* its start, from the stack pointer if it is local, and its size */
+    GMC_OPERAND_OBJECT = 0, /* or constant bank: its start, from the stack pointer if it is local, and its size */
     GMC_OPERAND_ORIGIN = 0, /* a pair */
     GMC_OPERAND_COORDINATES = 2,
     /* `detail` of a plain access. */
     GMC_DETAIL_MAY_DANGLE = 1,    /* its address may be that of a frame that has ended */
     GMC_DETAIL_EXACT_ORIGIN = 2,  /* the code reaches it from `pointer` by adding an index, and in no other way */
-    GMC_DETAIL_OBJECT = 4,        /* it is meant for the shared array or the frame in the operands */
+    GMC_DETAIL_OBJECT = 4,        /* it is meant for the array or the frame in the operands */
     GMC_DETAIL_LOADED_ORIGIN = 8, /* as exact, from the pointer in the operands */
                                   /* `detail` of a bulk copy, and above the rank of a tensor copy. */
     GMC_DETAIL_MULTICAST = 8,

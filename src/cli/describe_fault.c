@@ -56,13 +56,13 @@ static uint32_t traced_argument(const struct module *module, const struct gmc_fa
 
 /* The array at the edge of the valid bytes that the access left. Dynamic shared memory has no name, so a static array
  * is not blamed for an access in or beyond that. */
-static bool find_shared_array(struct device_symbols *symbols, const struct gmc_fault *fault,
-                              struct device_variable *ret)
+static bool find_array(struct device_symbols *symbols, const struct gmc_fault *fault, struct device_variable *ret)
 {
     struct gmc_fault inside = *fault;
-    inside.address = MAX(fault->block.start, MIN(fault->address, fault->block.start + fault->block.size - 1));
+    if (fault->block.size)
+        inside.address = MAX(fault->block.start, MIN(fault->address, fault->block.start + fault->block.size - 1));
     return device_symbols_variable(symbols, &inside, ret) &&
-           inside.address - ret->start < ret->size + SHARED_ROUNDING - 1;
+           (fault->space != GMC_SPACE_SHARED || inside.address - ret->start < ret->size + SHARED_ROUNDING - 1);
 }
 
 /* Debug information adds the dimensions of an array. */
@@ -83,8 +83,7 @@ static void name_variable(struct module *module, const struct gmc_fault *fault, 
     bool has_bounds = fault->kind == GMC_FAULT_OUT_OF_BOUNDS || fault->kind == GMC_FAULT_MISALIGNED;
     struct device_symbols *symbols = module && in_window && has_bounds ? module_symbols(module) : NULL;
     struct device_variable variable = {0};
-    bool found = symbols && (fault->space == GMC_SPACE_SHARED ? find_shared_array(symbols, fault, &variable)
-                                                              : device_symbols_variable(symbols, fault, &variable));
+    bool found = symbols && find_array(symbols, fault, &variable);
     (void)pool_keep(pool, variable.name);
     if (found)
         *block = (struct finding_block){.start = variable.start, .size = variable.size, .name = variable.name};

@@ -296,6 +296,8 @@ static struct error *read_section(struct cubin *cubin, const struct cubin_sectio
     struct cubin_function *owner = function_at(cubin, cubin_elf_owner(cubin->elf, section));
     if (!strcmp(section->name, ".nv.constant3"))
         cubin->constant_size = section->header.sh_size;
+    else if (!strcmp(section->name, ".debug_info"))
+        cubin->has_debug_info = section->header.sh_size;
     else if (owner && section_name_starts(section, ".nv.shared."))
         owner->shared_size = section->header.sh_size;
     else if (owner && section_is_param_bank(section))
@@ -311,10 +313,8 @@ static uint32_t param_limit(const struct cubin *cubin, const struct cubin_functi
     /* Whatever else the bank holds after the parameters must stay where it is. */
     if (cubin->elf->sections[function->bank_section].header.sh_size > function->param_base + function->param_size)
         return 0;
-    if (cubin->sm >= 90)
-        return KPARAM_V2_MAX_BYTES;
-    /* Before that, ptxas moves larger parameters further up the bank. We cannot, and the checks do not look there. */
-    return function->param_size > KPARAM_MAX_BYTES ? 0 : KPARAM_MAX_BYTES;
+    /* Before sm_90, ptxas moves larger parameters further up the bank, which we cannot do. */
+    return cubin->sm >= 90 || function->param_size > KPARAM_MAX_BYTES ? KPARAM_V2_MAX_BYTES : KPARAM_MAX_BYTES;
 }
 
 static struct error *finish_function(const struct cubin *cubin, struct cubin_function *function)

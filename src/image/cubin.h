@@ -83,6 +83,7 @@ struct cubin {
     unsigned sm;
     bool relocatable;                       /* ET_REL: it must be linked before it can run */
     bool has_reserved_shared;               /* shared sections start with the architecture's reserved part */
+    bool has_debug_info;                    /* as with -G */
     uint32_t constant_size;                 /* of bank 3, the program's __constant__ data */
     ARRAY(struct cubin_function) functions; /* in section order */
     ARRAY(struct cubin_variable) variables;
@@ -98,6 +99,10 @@ void cubin_close(struct cubin *cubin);
 /* Makes it a cubin for a GPU of compute capability `sm`, where the driver would have done so with the help of what
  * cubin_write() leaves out. Fails if its machine code is not fit for that GPU. */
 struct error *cubin_retarget(struct cubin *cubin, unsigned sm);
+
+/* A return address tells only as many low bits of its offset as its section's alignment fixes. Debug builds make many
+ * calls to one function, so cubin_write() gives their sections this alignment. */
+enum { CUBIN_DEBUG_ALIGNMENT = 4096 };
 
 /* New code for one function. Symbols keep their values, and relocations their addends. */
 struct cubin_edit {

@@ -116,22 +116,25 @@ static void emit_between(struct batch *batch, const struct check *check, unsigne
     emit_compare(batch->e.as, missed, SASS_GT, SASS_AS_SIGNED, address, high, also);
 }
 
-/* Returns a register with the shared offset, or with the distance from the stack pointer. Of a generic address only the
- * low word counts. */
+/* Returns a register with the offset in the object's space, or with the distance from the stack pointer. Of a generic
+ * address only the low word counts. */
 static unsigned emit_object_offset(const struct emitter *e, const struct check *check, unsigned address)
 {
-    bool shared = check->site->likely_space == GMC_SPACE_SHARED;
-    uint32_t window = shared ? e->f->arch->shared_window : e->f->arch->local_window;
+    const struct sass_arch *arch = e->f->arch;
+    unsigned space = check->site->likely_space;
+    uint32_t window = space == GMC_SPACE_SHARED  ? arch->shared_window
+                      : space == GMC_SPACE_LOCAL ? arch->local_window
+                                                 : arch->constant_window;
     if (check->site->access.space == GMC_SPACE_GENERIC && window) {
         emit_add(e->as, e->work, address, sass_negated(sass_const(window)));
         address = e->work;
     }
-    if (shared && !e->f->may_cluster)
-        return address;
-    if (shared)
+    if (space == GMC_SPACE_LOCAL)
+        emit_add(e->as, e->work, address, sass_negated(sass_reg(SASS_SP)));
+    else if (space == GMC_SPACE_SHARED && e->f->may_cluster)
         emit_sign_extend(e->as, e->work, address, SHARED_OFFSET_BITS);
     else
-        emit_add(e->as, e->work, address, sass_negated(sass_reg(SASS_SP)));
+        return address;
     return e->work;
 }
 
@@ -175,7 +178,7 @@ static void emit_tensor_bounds(struct batch *batch, const struct check *check)
     const struct sass_access *access = &check->site->access;
     unsigned slot = batch->e.work, other = slot + 1, also, missed = next_predicate(batch, check, &also);
     emit_move(as, slot, sass_reg(access->uniform.first));
-    emit_move(as, other, sass_imm(f->arch->param_base % GMC_TENSOR_MAP_ALIGNMENT));
+    emit_move(as, other, sass_imm(f->source->param_base % GMC_TENSOR_MAP_ALIGNMENT));
     emit_add3(as, slot, sass_reg(slot), sass_negated(sass_const(f->arch->params_address)), sass_reg(other));
     emit_move(as, other, sass_reg(access->uniform.first + 1));
     emit_rotate(as, slot, slot, MAP_SHIFT);

@@ -51,7 +51,7 @@ bool function_clone_at(const struct function *f, uint32_t index, uint32_t *begin
 
 uint32_t function_bank_size(const struct function *f, unsigned bank)
 {
-    return bank ? f->cubin->constant_size : f->arch->param_base + f->source->param_size;
+    return bank ? f->cubin->constant_size : f->source->param_base + f->source->param_size;
 }
 
 static bool has_room(const struct function *f)
@@ -189,6 +189,7 @@ void function_rewrite(struct function *f, const char *refusal, struct cubin_edit
 
 void function_deinit(struct function *f)
 {
+    free(f->stack_variables.items);
     free(f->pointers.items);
     free(f->bounds.items);
     free(f->unchecked.items);

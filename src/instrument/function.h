@@ -5,6 +5,7 @@
 #include "sass/access.h"
 #include "sass/arch.h"
 #include "sass/pending.h"
+#include "symbols/stack_variables.h"
 
 /* How an access is checked before it comes to the slow path. */
 enum method {
@@ -44,7 +45,7 @@ struct site {
     uint8_t memo;
     struct residue residue; /* of its address without the offset */
     uint8_t guess;          /* the pointer rule that its address may have come from, or GMC_SITE_NO_POINTER */
-    uint32_t object_start, object_size; /* a shared offset, or 0 for the frame */
+    uint32_t object_start, object_size; /* an offset in its space; from R1 if that is local */
     uint32_t roots;                     /* 1 + an index in the function's `root_sets`; 0 if they are not known */
     uint32_t latest_load;               /* the last instruction up to here that loads one of them, or UINT32_MAX */
 };
@@ -69,6 +70,7 @@ struct function {
     const struct sass_arch *arch;
     const struct instrument_options *options;
     uint32_t number; /* among the cubin's functions */
+    stack_variable_list stack_variables;
 
     struct sass_graph graph;
     uint32_t *original; /* for each instruction, its index before any reordering */

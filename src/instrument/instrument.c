@@ -64,16 +64,21 @@ static void prepare_nested_launches(struct module *module)
         f->largest_shared = largest;
 }
 
-/* Functions in sections of their own can be called from any kernel, so then all kernels have the added parameter at the
- * same offset. Returns the least that it may be. */
-static uint32_t common_launch_offset(const struct cubin *cubin)
+static uint32_t params_end(const struct cubin_function *function)
 {
-    uint32_t largest = 0;
+    return function->param_base + function->param_size;
+}
+
+/* Functions in sections of their own can be called from any kernel, so then all kernels have the added parameter at the
+ * same offset. Returns the least that it may be, in bank 0. */
+static uint32_t common_launch_offset(const struct cubin *cubin, const struct sass_arch *arch)
+{
+    uint32_t largest = arch->param_base;
     bool shared = false;
     ARRAY_EACH (function, cubin->functions) {
         shared |= !function->is_kernel;
-        if (function->param_size > largest)
-            largest = function->param_size;
+        if (params_end(function) > largest)
+            largest = params_end(function);
     }
     return shared || imports_ending_with(cubin, "GetParameterBufferV2") ? largest : 0;
 }
@@ -81,20 +86,33 @@ static uint32_t common_launch_offset(const struct cubin *cubin)
 static void prepare(struct module *module, const struct sass_arch *arch, const struct instrument_options *options)
 {
     const struct cubin *cubin = module->cubin;
-    uint32_t common = common_launch_offset(cubin);
+    uint32_t common = common_launch_offset(cubin, arch);
     if (imports_ending_with(cubin, "GetParameterBuffer"))
         module->refusal = "a launch from the device with a parameter buffer of its own size";
     for (size_t i = 0; i < cubin->functions.count; i++) {
         const struct cubin_function *source = &cubin->functions.items[i];
-        uint32_t offset = ROUND_UP(source->param_size > common ? source->param_size : common, LAUNCH_ALIGNMENT);
-        module->functions[i] =
-            (struct function){cubin, source, arch, options, .number = i, .launch = arch->param_base + offset};
-        module->functions[i].launch_room = source->param_limit > offset ? source->param_limit - offset : 0;
+        uint32_t launch = ROUND_UP(params_end(source) > common ? params_end(source) : common, LAUNCH_ALIGNMENT);
+        uint32_t limit = source->param_base + source->param_limit;
+        module->functions[i] = (struct function){cubin,
+                                                 source,
+                                                 arch,
+                                                 options,
+                                                 .number = i,
+                                                 .launch = launch,
+                                                 .launch_room = limit > launch ? limit - launch : 0};
         if (source->is_kernel && common && module->functions[i].launch_room < sizeof(struct gmc_launch))
             module->refusal = "no room for one more parameter";
     }
     if (imports_ending_with(cubin, "GetParameterBufferV2"))
         prepare_nested_launches(module);
+}
+
+static void list_stack_variables(struct module *module)
+{
+    AUTO_FREE stack_variable_list *lists = xcalloc(module->cubin->functions.count, sizeof *lists);
+    stack_variables_find(module->cubin, lists);
+    for (size_t i = 0; i < module->cubin->functions.count; i++)
+        module->functions[i].stack_variables = lists[i];
 }
 
 static void *work(void *argument)
@@ -150,11 +168,11 @@ static struct instrumented_kernel finish_kernel(struct function *f, uint32_t unc
     };
     plan_shared_memory(f, &plan);
     if (edit->code) {
-        plan.launch_offset = f->launch - f->arch->param_base;
+        plan.launch_offset = f->launch - f->source->param_base;
         plan.launch_size = function_launch_size(f);
         plan.pointer_count = f->pointers.count;
         plan.spare_ranges = f->spare_ranges;
-        plan.param_base = f->arch->param_base;
+        plan.param_base = f->source->param_base;
         plan.tensor_slots = f->tensor_slots;
         plan.bound_count = f->bounds.count;
         edit->added_param = (struct cubin_param){plan.launch_offset, plan.launch_size};
@@ -192,6 +210,8 @@ struct error *instrument_cubin(const struct cubin *cubin, const struct instrumen
     *ret = (struct instrumented){.edits = xcalloc(count, sizeof *ret->edits), .edit_count = count};
     struct module module = {.cubin = cubin, .functions = functions, .edits = ret->edits};
     prepare(&module, arch, options);
+    if (cubin->has_debug_info)
+        list_stack_variables(&module);
     rewrite_all(&module, options->threads);
     collect(&module, ret);
     return NULL;

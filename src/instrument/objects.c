@@ -15,40 +15,88 @@ static uint32_t shared_size_at(const struct function *f, uint32_t offset)
     return size;
 }
 
-/* The size of the frame of the callee around an instruction; 0 if it has none, or it is not fixed. */
-static uint32_t frame_size_at(const struct function *f, uint32_t index)
+static uint32_t constant_size_at(const struct function *f, uint32_t offset)
 {
-    uint32_t begin, end, size = 0;
-    if (!function_clone_at(f, index, &begin, &end) && f->source->is_kernel)
-        return 0;
+    ARRAY_EACH (variable, f->cubin->variables)
+        if (variable->kind == CUBIN_VARIABLE_CONSTANT && variable->offset == offset)
+            return variable->size;
+    return 0;
+}
+
+struct frame {
+    uint32_t size; /* 0 if there is none, or it is not fixed */
+    bool is_callee, realigned;
+};
+
+/* The frame of the function or clone around an instruction. */
+static struct frame frame_at(const struct function *f, uint32_t index)
+{
+    uint32_t begin, end;
+    struct frame frame = {.is_callee = function_clone_at(f, index, &begin, &end) || !f->source->is_kernel};
     for (const struct sass_insn *insn = f->graph.insns + begin; insn < f->graph.insns + end; insn++) {
         if (!sass_writes(insn, (struct sass_span){SASS_SP, 1}))
             continue;
         int32_t change = sass_stack_change(insn);
-        bool realigns = insn->opcode == SASS_LOP3,
+        bool realigns = insn->opcode == SASS_LOP3, starts = !frame.is_callee && insn == f->graph.insns,
              restores = insn > f->graph.insns + index && insn->opcode != SASS_IADD3;
-        if (change < 0 ? size || insn > f->graph.insns + index : !change && !realigns && !restores)
-            return 0;
+        if (change < 0 ? frame.size || insn > f->graph.insns + index : !change && !realigns && !restores && !starts)
+            return (struct frame){0};
         if (change < 0)
-            size = -change;
+            frame.size = -change;
+        frame.realigned |= realigns;
     }
-    return size < LARGEST_FRAME ? size : 0;
+    return frame.size < LARGEST_FRAME ? frame : (struct frame){0};
+}
+
+/* A pointer just past one variable looks like one to the next, so it may reach back into that. One that is biased by an
+ * element may look like one to a scalar. */
+static void narrow_to_variable(const struct function *f, uint32_t frame_size, uint32_t offset, struct site *site)
+{
+    uint32_t start = offset, size = 0;
+    ARRAY_EACH (variable, f->stack_variables) {
+        uint32_t at = frame_size + variable->offset;
+        if (at == offset && variable->size > size)
+            size = variable->size;
+        if (at + variable->size == offset && at < start)
+            start = at;
+    }
+    if (size > sizeof(uint64_t)) {
+        site->object_start = start;
+        site->object_size = offset + size - start;
+    }
+}
+
+static void narrow_on_stack(const struct function *f, struct origin origin, struct site *site)
+{
+    bool may_be_variable = origin.object && f->stack_variables.count && site->access.space == GMC_SPACE_GENERIC;
+    if (!may_be_variable && f->source->is_kernel && !f->source->clones.count)
+        return;
+    struct frame frame = frame_at(f, site->index);
+    /* Arguments that came on the stack lie above the frame. */
+    if (frame.is_callee && origin.value + (int64_t)site->access.offset < frame.size)
+        site->object_size = frame.size;
+    if (may_be_variable && frame.size && !frame.realigned)
+        narrow_to_variable(f, frame.size, origin.object - 1, site);
 }
 
 void objects_narrow(const struct function *f, const struct origins *origins, struct site *site)
 {
+    const struct sass_insn *insn = &f->graph.insns[site->index];
     const struct sass_access *access = &site->access;
     if (access->shape != GMC_SHAPE_PLAIN || !access->base.count || access->uniform.count || access->scale)
         return;
-    struct origin origin = origins_of(origins, &f->graph.insns[site->index], access->base.first);
+    struct origin origin = origins_of(origins, insn, access->base.first);
     unsigned space = access->space == GMC_SPACE_GENERIC ? site->likely_space : access->space;
     if (origin.kind == ORIGIN_SHARED_OBJECT && space == GMC_SPACE_SHARED) {
         site->object_start = origin.value;
         site->object_size = shared_size_at(f, origin.value);
     } else if (origin.kind == ORIGIN_STACK && space == GMC_SPACE_LOCAL) {
-        /* Arguments that came on the stack lie above the frame. */
-        uint32_t size = frame_size_at(f, site->index);
-        site->object_size = origin.value + (int64_t)access->offset < size ? size : 0;
+        narrow_on_stack(f, origin, site);
+    } else if (origin.kind == ORIGIN_CONSTANT_OBJECT && f->cubin->has_debug_info &&
+               origins_of_address(origins, insn, access).kind == ORIGIN_CONSTANT_WINDOW) {
+        space = GMC_SPACE_CONSTANT;
+        site->object_start = origin.value;
+        site->object_size = constant_size_at(f, origin.value);
     }
     if (!site->object_size)
         return;

@@ -1,5 +1,6 @@
-/* Accesses that the code shows to be meant for one shared array, or for the function's own frame. They are held to
- * that, and not only to all of shared or local memory. */
+/* Accesses that the code shows to be meant for one array, or for the function's own frame. They are held to that, and
+ * not only to all of shared, local or constant memory. Arrays are known in debug builds only: an optimizer folds
+ * indices into their addresses. */
 #pragma once
 
 #include "instrument/origin.h"

@@ -103,22 +103,33 @@ static bool holds_high_word(uint32_t known, uint32_t offset)
     return known && offset == known + 4;
 }
 
+static struct origin of_low_word(const struct sass_arch *arch, uint32_t offset)
+{
+    if (offset == arch->local_window)
+        return (struct origin){.kind = ORIGIN_LOCAL_START};
+    if (offset == arch->constant_window)
+        return (struct origin){.kind = ORIGIN_CONSTANT_START};
+    return offset && offset == arch->shared_window ? SHARED_START : NUMBER;
+}
+
 static struct origin of_constant(const struct origins *origins, unsigned bank, uint32_t offset)
 {
     const struct function *f = origins->f;
     if (bank == ADDRESS_BANK)
         return (struct origin){.kind = offset % 8 ? ORIGIN_VARIABLE : ORIGIN_SLOT, .value = offset / 8 * 8};
     if (offset % 8 != 4)
-        return !bank && holds_high_word(f->arch->shared_window, offset + 4) ? SHARED_START : NUMBER;
+        return bank ? NUMBER : of_low_word(f->arch, offset);
     if (bank)
         return origin_of_root(origins->roots, root_of_load(offset));
     if (holds_high_word(f->arch->local_window, offset))
         return (struct origin){.kind = ORIGIN_LOCAL_WINDOW};
     if (holds_high_word(f->arch->shared_window, offset))
         return (struct origin){.kind = ORIGIN_SHARED_WINDOW};
+    if (holds_high_word(f->arch->constant_window, offset))
+        return (struct origin){.kind = ORIGIN_CONSTANT_WINDOW};
     if (holds_high_word(f->arch->params_address, offset) || holds_high_word(f->arch->bank_address, offset))
         return (struct origin){.kind = ORIGIN_PARAM_WINDOW};
-    uint32_t at = offset - f->arch->param_base;
+    uint32_t at = offset - f->source->param_base;
     return at < f->source->param_size ? origin_of_root(origins->roots, at - 4) : NUMBER;
 }
 
@@ -139,17 +150,24 @@ static struct origin signed_sum(const struct origins *origins, const struct sass
                                 unsigned word)
 {
     struct origin added = ZERO, taken = ZERO;
+    bool has_added = false;
     for (enum sass_source which = SASS_A; which <= SASS_C; which++) {
-        struct origin *side = sass_source(insn, which).negated ? &taken : &added;
-        struct origin term = mask >> which & 1 ? source(origins, insn, which, word) : ZERO;
-        *side = origin_same(*side, ZERO)  ? term
-                : origin_same(term, ZERO) ? *side
-                                          : origin_sum(origins->roots, *side, term);
+        struct sass_operand operand = sass_source(insn, which);
+        if (!(mask >> which & 1) || (operand.kind == SASS_OPERAND_IMMEDIATE && !operand.value))
+            continue;
+        struct origin term = source(origins, insn, which, word);
+        if (operand.negated)
+            taken = origin_sum(origins->roots, taken, term);
+        else
+            added = has_added ? origin_sum(origins->roots, added, term) : term;
+        has_added |= !operand.negated;
     }
     if (taken.kind >= ORIGIN_STACK)
         return NUMBER;
     if (origin_is_number(added) && (!origin_same(taken, ZERO) || sass_get(insn->word, SASS_WITH_CARRY)))
         added = NUMBER;
+    if (added.kind == ORIGIN_STACK && !origin_same(taken, ZERO))
+        return origin_sum(origins->roots, added, NUMBER);
     if (origin_is_number(taken) || added.kind >= ORIGIN_VARIABLE)
         return added;
     bool high_word = word || sass_get(insn->word, SASS_WITH_CARRY);
@@ -238,6 +256,7 @@ static struct origin result_of(const struct origins *origins, const struct sass_
                    : NUMBER;
     case SASS_SHF:
     case SASS_USHF:
+    case SASS_IMAD_HI:
         return scaled_sources(origins, insn);
     default:
         return NUMBER;
@@ -348,9 +367,12 @@ static void forget_clobbered(struct origins *origins, const struct sass_block *b
     const struct sass_regset *clobbered = &by_convention;
     if (flow == SASS_FLOW_CALL)
         clobbered = clobbers_of(origins, graph->edges.items[block->first_edge]);
+    /* Debug builds divide the difference of two pointers by a call, with the dividend in R4 and R5. */
+    bool divides = flow == SASS_FLOW_CALL_EXTERNAL && cell_of(origins, 5) >= 0 &&
+                   origins->now[cell_of(origins, 5)].kind == ORIGIN_DIFFERENCE;
     for (unsigned reg = 0; reg < SASS_FIRST_PREDICATE; reg++)
         if (sass_regset_has(clobbered, reg) && cell_of(origins, reg) >= 0)
-            origins->now[cell_of(origins, reg)] = UNKNOWN;
+            origins->now[cell_of(origins, reg)] = divides ? DIFFERENCE : UNKNOWN;
 }
 
 /* A call is followed both into its callee and straight to its return point, so that callers do not mix. */

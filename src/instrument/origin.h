@@ -8,9 +8,10 @@
 enum origin_kind {
     ORIGIN_UNSET,
     ORIGIN_NUMBER,
-    ORIGIN_LOADED_LOW, /* the low word, as it was loaded, of the root `value` */
-    ORIGIN_IMMEDIATE,  /* exactly `value` */
-    ORIGIN_DIFFERENCE, /* computed from the difference of two things that may be pointers */
+    ORIGIN_LOCAL_START, /* what turns a local address into a generic one */
+    ORIGIN_LOADED_LOW,  /* the low word, as it was loaded, of the root `value` */
+    ORIGIN_IMMEDIATE,   /* exactly `value` */
+    ORIGIN_DIFFERENCE,  /* computed from the difference of two things that may be pointers */
     ORIGIN_UNKNOWN,
     ORIGIN_ROOTS,    /* the sum of some roots and of numbers; `value` names the set */
     ORIGIN_VARIABLE, /* the high word of bank 4's address slot at `value` */
@@ -19,16 +20,20 @@ enum origin_kind {
     ORIGIN_SHARED_WINDOW,
     ORIGIN_LOCAL_WINDOW,
     ORIGIN_PARAM_WINDOW,
+    ORIGIN_CONSTANT_WINDOW,
     /* These are low words. They decide what is an error, so they hold on every path. */
-    ORIGIN_STACK,         /* R1 as it is now, plus at least `value`, plus an index */
-    ORIGIN_SHARED_START,  /* what turns a shared offset into an address */
-    ORIGIN_SHARED_OBJECT, /* the address of shared offset `value`, plus an index */
+    ORIGIN_STACK,          /* R1 as it is now, plus at least `value`, plus an index */
+    ORIGIN_SHARED_START,   /* what turns a shared offset into an address */
+    ORIGIN_CONSTANT_START, /* and an offset in the program's constants */
+    ORIGIN_SHARED_OBJECT,  /* the address of offset `value` in that space, plus an index */
+    ORIGIN_CONSTANT_OBJECT,
 };
 
 struct origin {
     uint8_t kind;
-    bool doubtful; /* the roots are alternatives, or something was subtracted */
+    bool doubtful; /* the roots are alternatives, or something was subtracted; on the stack, there is an index */
     uint16_t value;
+    uint16_t object; /* on the stack: 1 + what was first added to R1, or 0 while that is nothing or is not one thing */
 };
 
 static inline uint16_t root_of_load(uint32_t index)

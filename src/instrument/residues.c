@@ -108,7 +108,7 @@ static struct residue of_register(const struct walk *walk, const struct sass_ins
 
 static struct residue of_constant(const struct function *f, unsigned bank, uint32_t offset)
 {
-    uint32_t at = offset - f->arch->param_base;
+    uint32_t at = offset - f->source->param_base;
     return bank || at >= f->source->param_size || at % 8 || at / 8 >= MAX_WORDS ? NOTHING : known(BITS, 0, 1 + at / 8);
 }
 

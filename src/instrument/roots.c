@@ -68,7 +68,8 @@ struct origin origin_either(struct root_table *table, struct origin a, struct or
     if (a.kind == ORIGIN_UNSET)
         return b;
     if (a.kind == ORIGIN_STACK && b.kind == ORIGIN_STACK)
-        return a.value < b.value ? a : b;
+        return (struct origin){ORIGIN_STACK, true, a.value < b.value ? a.value : b.value,
+                               a.object == b.object ? a.object : 0};
     if (a.kind >= ORIGIN_STACK || b.kind >= ORIGIN_STACK)
         return UNKNOWN;
     if (combine_simply(a, b, &result))
@@ -85,11 +86,19 @@ struct origin origin_either(struct root_table *table, struct origin a, struct or
 static struct origin add_to_low_word(struct origin a, struct origin b)
 {
     uint32_t value = a.value + (b.kind == ORIGIN_IMMEDIATE ? b.value : 0);
-    if (!origin_is_number(b) || value > UINT16_MAX)
+    if (!origin_is_number(b) || value >= UINT16_MAX)
         return a.kind == ORIGIN_IMMEDIATE ? NUMBER : UNKNOWN;
-    if (a.kind == ORIGIN_SHARED_START)
-        return b.kind == ORIGIN_IMMEDIATE ? (struct origin){.kind = ORIGIN_SHARED_OBJECT, .value = value} : NUMBER;
-    if (a.kind != ORIGIN_SHARED_OBJECT)
+    if (a.kind == ORIGIN_SHARED_START || a.kind == ORIGIN_CONSTANT_START) {
+        uint8_t kind = a.kind == ORIGIN_SHARED_START ? ORIGIN_SHARED_OBJECT : ORIGIN_CONSTANT_OBJECT;
+        return b.kind == ORIGIN_IMMEDIATE ? (struct origin){.kind = kind, .value = value} : NUMBER;
+    }
+    if (a.kind == ORIGIN_STACK && b.kind != ORIGIN_LOCAL_START) {
+        bool indexes = b.kind != ORIGIN_IMMEDIATE;
+        if (!a.value && !a.doubtful && (value || indexes))
+            a.object = 1 + value;
+        a.doubtful |= indexes;
+    }
+    if (a.kind <= ORIGIN_STACK)
         a.value = value;
     return a;
 }

@@ -16,7 +16,7 @@ static const struct origin DIFFERENCE = {.kind = ORIGIN_DIFFERENCE};
 
 static inline bool origin_same(struct origin a, struct origin b)
 {
-    return a.kind == b.kind && a.doubtful == b.doubtful && a.value == b.value;
+    return a.kind == b.kind && a.doubtful == b.doubtful && a.value == b.value && a.object == b.object;
 }
 
 static inline bool origin_is_number(struct origin origin)

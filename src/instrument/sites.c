@@ -123,7 +123,7 @@ static void trace_roots(const struct finder *finder, struct origin origin, struc
 static enum method tensor_method(struct function *f, struct origin origin)
 {
     uint32_t slots =
-        (f->arch->param_base % GMC_TENSOR_MAP_ALIGNMENT + f->source->param_size) / GMC_TENSOR_MAP_ALIGNMENT;
+        (f->source->param_base % GMC_TENSOR_MAP_ALIGNMENT + f->source->param_size) / GMC_TENSOR_MAP_ALIGNMENT;
     if (origin.kind != ORIGIN_PARAM_WINDOW || f->options->no_optimize)
         return METHOD_TENSOR;
     if (!f->tensor_slots &&

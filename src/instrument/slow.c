@@ -96,11 +96,10 @@ static void store_operands(const struct slow_calls *calls, const struct site *si
     } else if (access->shape == GMC_SHAPE_GROW_STACK) {
         emit_read_special(as, R_WHAT, SASS_SR_STACK_FLOOR);
         emit_store_local(as, R_WHAT, 1, SASS_SP, OPERAND(GMC_OPERAND_LIMIT));
-    } else if (site->object_size) {
-        store_value(as, OPERAND(GMC_OPERAND_OBJECT), sass_imm(site->object_start));
-        store_value(as, OPERAND(GMC_OPERAND_OBJECT + 1), sass_imm(site->object_size));
-    } else if (access->space == GMC_SPACE_CONSTANT) {
-        store_value(as, OPERAND(GMC_OPERAND_LIMIT), sass_imm(function_bank_size(calls->f, access->bank)));
+    } else if (site->object_size || access->space == GMC_SPACE_CONSTANT) {
+        uint32_t size = site->object_size ? site->object_size : function_bank_size(calls->f, access->bank);
+        store_value(as, OPERAND(GMC_OPERAND_OBJECT), sass_imm(site->object_size ? site->object_start : 0));
+        store_value(as, OPERAND(GMC_OPERAND_OBJECT + 1), sass_imm(size));
     }
     for (unsigned word = 0; access->uniform.count == 2 && word < 2; word++)
         store_value(as, FRAME_OFFSET(uniform) + 4 * (int32_t)word, sass_reg(access->uniform.first + word));
@@ -118,17 +117,24 @@ static void store_base(struct sass_assembler *as, const struct site *site)
         emit_store_local(as, site->half_address, 1, SASS_SP, FRAME_OFFSET(base));
 }
 
+static unsigned space_of(const struct site *site)
+{
+    if (site->access.space == GMC_SPACE_GENERIC && site->likely_space == GMC_SPACE_LOCAL)
+        return GMC_SITE_GENERIC_LOCAL;
+    return site->likely_space == GMC_SPACE_CONSTANT ? GMC_SITE_GENERIC_CONSTANT : site->access.space;
+}
+
 static void emit_call(struct slow_calls *calls, const struct site *site, unsigned guard, bool continues)
 {
     struct sass_assembler *as = calls->as;
     const struct sass_access *access = &site->access;
     bool half = site->half_address != SASS_RZ;
-    bool from_local = access->space == GMC_SPACE_GENERIC && site->likely_space == GMC_SPACE_LOCAL;
+
     const union gmc_site_what what = {.guard = guard,
                                       .condition = access->condition,
                                       .verdict = site->verdict,
                                       .continues = continues,
-                                      .space = from_local ? GMC_SITE_GENERIC_LOCAL : access->space,
+                                      .space = space_of(site),
                                       .access = half ? GMC_ACCESS_ATOMIC : access->access,
                                       .shape = access->shape,
                                       .size_log2 = half ? 1 : __builtin_ctz(access->size),

@@ -154,12 +154,12 @@ bool variable_find_shared(const struct cubin *cubin, const struct debug_info *in
 bool variable_find_constant(const struct cubin *cubin, const struct debug_info *info, const struct gmc_fault *fault,
                             struct device_variable *ret)
 {
-    /* The window tells the program's own bank from the one that holds the parameters. */
-    if (fault->block.size && (fault->block.start || fault->block.size != cubin->constant_size))
-        return false;
+    /* The window is the program's own bank, one variable in it, or the bank that holds the parameters. */
+    bool own_bank = !fault->block.size || (!fault->block.start && fault->block.size == cubin->constant_size);
     struct nearest nearest = nearest_to(fault->address);
     ARRAY_EACH (variable, cubin->variables)
-        if (variable->kind == CUBIN_VARIABLE_CONSTANT)
+        if (variable->kind == CUBIN_VARIABLE_CONSTANT &&
+            (own_bank || (variable->offset == fault->block.start && variable->size == fault->block.size)))
             consider(&nearest, variable->offset, variable->size, variable->name, 0);
     return conclude(info, &nearest, ret);
 }
@@ -179,17 +179,16 @@ static bool evaluate_frame_offset(struct cursor expression, uint32_t *ret)
     return !expression.failed;
 }
 
-/* False for a variable that is not on the stack. */
-static bool frame_offset(Dwarf_Debug dwarf, Dwarf_Off variable, uint32_t *ret)
+uint64_t variable_on_stack(Dwarf_Debug dwarf, Dwarf_Off variable, uint32_t *ret_offset)
 {
     AUTO_DIE Dwarf_Die die = die_at(dwarf, variable);
     AUTO_ATTRIBUTE Dwarf_Attribute location = die_attribute(die, DW_AT_location);
     Dwarf_Block *block;
     if (!location || dwarf_formblock(location, &block, NULL) != DW_DLV_OK)
-        return false;
-    bool found = evaluate_frame_offset(cursor_over(block->bl_data, block->bl_len), ret);
+        return 0;
+    bool found = evaluate_frame_offset(cursor_over(block->bl_data, block->bl_len), ret_offset);
     dwarf_dealloc(dwarf, block, DW_DLA_BLOCK);
-    return found;
+    return found ? shape_of(dwarf, variable).size : 0;
 }
 
 static void consider_frame(struct debug_info *info, const struct unwound_frame *frame, struct nearest *nearest)
@@ -200,8 +199,10 @@ static void consider_frame(struct debug_info *info, const struct unwound_frame *
         return;
     ARRAY_EACH (variable, unit->variables) {
         uint32_t offset;
-        if (variable->function == function->die && frame_offset(info->dwarf, variable->die, &offset))
-            consider(nearest, frame->top + offset, shape_of(info->dwarf, variable->die).size, NULL, variable->die);
+        uint64_t size =
+            variable->function == function->die ? variable_on_stack(info->dwarf, variable->die, &offset) : 0;
+        if (size)
+            consider(nearest, frame->top + offset, size, NULL, variable->die);
     }
 }
 

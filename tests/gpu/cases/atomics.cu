@@ -137,3 +137,14 @@ CASE(emulated_16_bit_atomics)
     EXPECT_EQUAL(fetch(shorts + 2), bad ? 3 : 9);
     EXPECT_EQUAL(float(fetch(halves + 2)), bad ? 3 : 13);
 }
+
+// In a debug build both lines reach one instruction through the same two functions.
+CASE(two_lines_that_call_one_atomic)
+{
+    int *first = allocate(4), *second = allocate(4);
+    run_thread([=] __device__ {
+        atomicAdd(first + 3 + bad, 1);  // FAULT out-of-bounds global atomic 4
+        atomicAdd(second + 3 + bad, 2); // FAULT out-of-bounds global atomic 4
+    });
+    EXPECT_EQUAL(fetch(second + 3), bad ? 0 : 2);
+}

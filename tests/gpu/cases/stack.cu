@@ -104,6 +104,33 @@ CASE(from_one_shared_array_into_the_next)
     EXPECT_EQUAL(fetch(out), 2);
 }
 
+__constant__ int evens[4] = {2, 4, 6, 8}, odds[4] = {1, 3, 5, 7};
+
+CASE(from_one_constant_array_into_the_next)
+{
+    int *out = allocate(1), index = 3 + bad;
+    run_thread([=] __device__ {
+        *out = evens[index]; // FAULT out-of-bounds constant read 4 name=evens[4]
+        *out += odds[index]; // FAULT out-of-bounds constant read 4 name=odds[4]
+    });
+    EXPECT_EQUAL(fetch(out), bad ? 0 : 15);
+}
+
+CASE(pointer_past_one_local_array_is_not_one_to_the_next)
+{
+    int *out = allocate(1), back = 1;
+    run_thread([=] __device__ {
+        char small[8] = {};
+        int near[8] = {}, far[8] = {};
+        int *ends[] = {&near[8], &far[8]};
+        (&small[8])[-back] = 1;
+        (&near[8])[-back] = 2;
+        (&far[8])[-back] = 4;
+        *out = small[7] + ends[0][-back] + ends[1][-back];
+    });
+    EXPECT_EQUAL(fetch(out), 7);
+}
+
 __global__ void two_local_arrays(int *out, int index)
 {
     int near[8] = {1}, far[8] = {1};

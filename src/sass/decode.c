@@ -232,6 +232,20 @@ static void add_warpgroup_operands(struct sass_insn *insn)
         add_read(insn, sass_get(insn->word, SASS_SRC_A), 4);
 }
 
+static void add_matrix_operands(struct sass_insn *insn, struct opcode_row *row)
+{
+    sass_word word = insn->word;
+    bool scales = sass_get(word, SASS_FORM) == SASS_C_IMMEDIATE;
+    add_read(insn, sass_get(word, SASS_OFFSET) & SASS_RZ, 1 + scales); /* or the metadata of a sparse form */
+    if (insn->arch->family != SASS_TURING)
+        add_read(insn, SASS_UP(~sass_get(word, SASS_PRED_SRC)), 1); /* stored inverted */
+    if (!scales)
+        return;
+    /* Despite its form, it has no immediate. */
+    add_read(insn, sass_get(word, SASS_SCALE_B), 1);
+    add_read(insn, sass_get(word, SASS_SRC_32), row->sources[SASS_B]);
+}
+
 static unsigned tensor_memory_registers(sass_word word)
 {
     static const uint8_t BY_SHAPE[] = {2, 4, 1, 1};
@@ -326,12 +340,12 @@ static void refine(struct sass_insn *insn, struct opcode_row *row)
         break;
     case SASS_HMMA:
     case SASS_IMMA:
-        add_read(insn, sass_get(word, SASS_OFFSET) & SASS_RZ, 1); /* the metadata of a sparse form */
-        break;
     case SASS_QMMA:
     case SASS_OMMA:
-        add_read(insn, sass_get(word, SASS_OFFSET) & SASS_RZ, 2); /* scales, or metadata */
-        add_read(insn, sass_get(word, SASS_SCALE_B), 1);
+        add_matrix_operands(insn, row);
+        break;
+    case SASS_QSPC:
+        add_read(insn, sass_uniform_at(insn->arch, word, SASS_SRC_32), sass_get(word, SASS_HAS_UNIFORM) ? 2 : 0);
         break;
     case SASS_LDTM:
         add_write(insn, sass_get(word, SASS_DST), tensor_memory_registers(word));

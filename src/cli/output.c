@@ -1,10 +1,8 @@
 #include "cli/output.h"
 
-#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/descriptor.h"
 #include "cli/patient_stream.h"
 #include "cli/status.h"
 #include "report/files.h"
@@ -57,28 +55,40 @@ static struct error *expand_names(struct output *output, const struct options *o
     return expand_name(output, options->gen_suppressions, &ret->gen_suppressions);
 }
 
-/* The log is emptied at once, so a slip on the command line would lose a file. */
-static struct error *check_log(const char *log, const struct options *options, const struct report_options *settings)
+static bool replaces_any(const char *output, const char *const paths[], size_t count)
 {
-    const char *const others[] = {options->command[0], options->read,   options->baseline,
-                                  settings->json,      settings->sarif, settings->junit,
-                                  settings->save,      settings->xml,   settings->gen_suppressions};
-    bool clashes = false;
-    for (size_t i = 0; i < COUNT_OF(others); i++)
-        clashes |= others[i] && same_file(log, others[i]);
-    ARRAY_EACH (path, options->suppressions)
-        clashes |= same_file(log, *path);
-    return clashes ? error_create("the log file %s would replace another file on the command line", log) : NULL;
+    for (size_t i = 0; output && i < count; i++)
+        if (paths[i] && same_file(output, paths[i]))
+            return true;
+    return false;
+}
+
+/* A slip on the command line must not lose a file. The report compares its own files with each other. */
+static struct error *check_clashes(const char *log, const struct options *options, const struct report_options *files)
+{
+    const char *const documents[] = {files->json, files->save};
+    const char *const renderings[] = {files->sarif, files->junit, files->xml, files->gen_suppressions, log};
+    const char *program = options->command[0];
+    if (replaces_any(program, documents, COUNT_OF(documents)) ||
+        replaces_any(program, renderings, COUNT_OF(renderings)))
+        return error_create("an output would replace the program %s", program);
+    if (replaces_any(options->read, renderings, COUNT_OF(renderings)))
+        return error_create("an output would replace the saved run %s", options->read);
+    if (replaces_any(log, documents, COUNT_OF(documents)) || replaces_any(log, renderings, COUNT_OF(renderings) - 1) ||
+        replaces_any(log, &options->baseline, 1) ||
+        replaces_any(log, options->suppressions.items, options->suppressions.count))
+        return error_create("the log file %s would replace another file on the command line", log);
+    return NULL;
 }
 
 /* Appending lets ranks that were given the same name interleave their reports rather than overwrite them. */
-static struct error *open_log(struct output *output, const char *path)
+static struct error *open_log(struct output *output, const char *path, struct report_text_options *text)
 {
-    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC | O_NOCTTY, 0666);
-    output->log = fd < 0 ? NULL : fdopen(fd, "a");
-    if (!output->log)
-        return error_create("cannot write the log file %s: %m", path);
-    (void)descriptor_take(&fd);
+    int fd = open_to_append(path ? path : "/dev/stdout");
+    if (fd < 0)
+        return error_create("cannot write the report to %s: %m", path ? path : "standard output");
+    text->terminal = isatty(fd);
+    text->stream = output->log = patient_stream_open(fd);
     return NULL;
 }
 
@@ -125,13 +135,8 @@ struct error *output_init(const struct options *options, struct output *ret)
     const char *log_name = NULL;
     TRY(expand_names(ret, options, &settings));
     TRY(expand_name(ret, options->log_file, &log_name));
-    if (log_name) {
-        TRY(check_log(log_name, options, &settings));
-        TRY(open_log(ret, log_name));
-    } else if (!isatty(STDOUT_FILENO)) {
-        ret->log = patient_stream_open();
-    }
-    settings.text.stream = ret->log ? ret->log : stdout;
+    TRY(check_clashes(log_name, options, &settings));
+    TRY(open_log(ret, log_name, &settings.text));
     return report_create(&settings, &ret->report);
 }
 

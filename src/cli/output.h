@@ -7,7 +7,7 @@
 
 struct output {
     struct report *report;
-    FILE *log; /* NULL for stdout itself */
+    FILE *log;
     struct pool names;
 };
 

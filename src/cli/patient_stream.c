@@ -1,28 +1,23 @@
 #include "cli/patient_stream.h"
 
-#include <errno.h>
-#include <poll.h>
 #include <unistd.h>
 
-#include "base/memory.h"
+#include "report/files.h"
 
-static ssize_t write_all(void *cookie, const char *bytes, size_t size)
+static ssize_t write_bytes(void *cookie, const char *bytes, size_t size)
 {
-    (void)cookie;
-    size_t done = 0;
-    while (done < size) {
-        ssize_t count = write(STDOUT_FILENO, bytes + done, size - done);
-        if (count >= 0)
-            done += (size_t)count;
-        else if (errno == EAGAIN)
-            (void)poll(&(struct pollfd){.fd = STDOUT_FILENO, .events = POLLOUT}, 1, -1);
-        else
-            break;
-    }
-    return (ssize_t)done;
+    return (ssize_t)write_patiently(*(int *)cookie, bytes, size);
 }
 
-FILE *patient_stream_open(void)
+static int close_descriptor(void *cookie)
 {
-    return or_exit(fopencookie(NULL, "w", (cookie_io_functions_t){.write = write_all}));
+    AUTO_FREE int *fd = cookie;
+    return close(*fd);
+}
+
+FILE *patient_stream_open(int fd)
+{
+    int *cookie = xcalloc(1, sizeof *cookie);
+    *cookie = fd;
+    return or_exit(fopencookie(cookie, "w", (cookie_io_functions_t){.write = write_bytes, .close = close_descriptor}));
 }

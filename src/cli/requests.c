@@ -16,6 +16,7 @@ struct gmc_settings requests_settings(const struct options *options)
     uint32_t flags = GMC_SETTING_CHECK | GMC_SETTING_HOST_STACKS;
     flags |= options->leak_check == LEAK_CHECK_FULL ? GMC_SETTING_LEAK_CHECK : 0;
     flags |= options->destroy_on_device_error == DESTROY_CONTEXT ? GMC_SETTING_STOP_ON_FAULT : 0;
+    flags |= options->cross_allocation == REPORT_CROSS_ERROR ? GMC_SETTING_EVERY_CROSSING : 0;
     flags |= options->audit ? GMC_SETTING_AUDIT : 0;
     flags |= options->locate_exceptions ? GMC_SETTING_CORE_DUMPS : 0;
     flags |= options->nvtx ? GMC_SETTING_NVTX : 0;

@@ -17,6 +17,7 @@ enum {
     R_CUDA_64 = 2,
     R_CUDA_G64 = 4,
     R_CUDA_ABS32_LO_32 = 56,
+    R_CUDA_ABS32_HI_32 = 57,
     EF_CUDA_MERCURY = 0x02, /* in ABI 8: which of the two kinds of cubin it is */
     EF_CUDA_MACHINE_CODE = 0x04,
     CUBIN_TEXT_SYMBOL_BITS = 24, /* of a text section's sh_info; above them is the register count, before sm_90 */

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <limits.h>
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -44,20 +46,71 @@ struct error *read_text_file(const char *path, size_t limit, char **ret)
     return err;
 }
 
-/* /dev/stdout may lead to a regular file, which others are writing too. */
+/* The descriptor that a path such as /dev/stdout stands for, or -1. */
+static int named_descriptor(const char *path)
+{
+    if (strcmp(path, "/dev/stdout") == 0)
+        return STDOUT_FILENO;
+    if (strcmp(path, "/dev/stderr") == 0)
+        return STDERR_FILENO;
+    if (!matches_any(path, (const char *[]){"/dev/fd/[0-9]*", "/proc/self/fd/[0-9]*", NULL}))
+        return -1;
+    char *end = NULL;
+    long number = strtol(strstr(path, "fd/") + strlen("fd/"), &end, 10);
+    return *end || number > INT_MAX ? -1 : (int)number;
+}
+
+/* A descriptor may lead to a regular file, which others are writing too. */
 static bool is_stream(const char *path)
 {
     struct stat status;
-    return matches_any(path, (const char *[]){"/dev/std*", "/dev/fd/*", "/proc/*/fd/*", NULL}) ||
+    return named_descriptor(path) >= 0 || matches_any(path, (const char *[]){"/proc/*/fd/*", NULL}) ||
            (stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode));
 }
 
-/* The file that a write should replace: a link is followed, not overwritten. */
+/* Opening the name again would lose the position in a file, and fails for a socket. */
+static int share_descriptor(int fd)
+{
+    bool inherited = fcntl(fd, F_GETFD) == 0; /* our own are close-on-exec */
+    if (inherited && (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY)
+        return fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    errno = EBADF;
+    return -1;
+}
+
+int open_to_append(const char *path)
+{
+    if (named_descriptor(path) >= 0)
+        return share_descriptor(named_descriptor(path));
+    return open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY | (is_stream(path) ? 0 : O_CREAT | O_TRUNC), 0666);
+}
+
+size_t write_patiently(int fd, const char *bytes, size_t size)
+{
+    size_t done = 0;
+    while (done < size) {
+        ssize_t count = write(fd, bytes + done, size - done);
+        if (count >= 0)
+            done += (size_t)count;
+        else if (errno == EAGAIN)
+            poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
+        else
+            break;
+    }
+    return done;
+}
+
+/* The file that a write should replace: a link is followed, not overwritten, even if it leads to nothing yet. */
 static char *resolve(const char *path)
 {
     char *real = realpath(path, NULL);
     if (real)
         return real;
+    char target[PATH_MAX] = "";
+    if (errno == ENOENT && readlink(path, target, sizeof target - 1) > 0) {
+        AUTO_FREE char *next = xasprintf("%.*s%s", *target == '/' ? 0 : (int)(base_name(path) - path), path, target);
+        return resolve(next);
+    }
     AUTO_FREE char *copy = xstrdup(path);
     AUTO_FREE char *folder = realpath(dirname(copy), NULL);
     return folder ? xasprintf("%s/%s", folder, base_name(path)) : xstrdup(path);
@@ -83,7 +136,8 @@ static mode_t mode_for(const char *target)
 /* Closes `fd`. */
 static struct error *write_text(int fd, const char *text, bool sync)
 {
-    bool written = dprintf(fd, "%s", text) >= 0 && (!sync || fsync(fd) == 0);
+    size_t size = strlen(text);
+    bool written = write_patiently(fd, text, size) == size && (!sync || fsync(fd) == 0);
     struct error *err = written ? NULL : error_from_errno();
     if (close(fd) != 0 && !err)
         err = error_from_errno();
@@ -115,17 +169,22 @@ static struct error *replace_file(const char *path, const char *text)
     return err;
 }
 
+static struct error *append_to_stream(const char *path, const char *text)
+{
+    int fd = open_to_append(path);
+    return fd < 0 ? error_from_errno() : write_text(fd, text, false);
+}
+
 struct error *check_writable(const char *path)
 {
-    if (is_stream(path))
+    if (named_descriptor(path) >= 0)
+        return append_to_stream(path, "");
+    if (is_stream(path)) /* closing a named pipe would end it for its reader */
         return access(path, W_OK) == 0 ? NULL : error_from_errno();
     return replace_file(path, NULL);
 }
 
 struct error *write_whole_file(const char *path, const char *text)
 {
-    if (!is_stream(path))
-        return replace_file(path, text);
-    int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
-    return fd < 0 ? error_from_errno() : write_text(fd, text, false);
+    return is_stream(path) ? append_to_stream(path, text) : replace_file(path, text);
 }

@@ -9,6 +9,14 @@
 /* Gives the text without a byte order mark. Refuses a file that is larger than `limit` or holds a zero byte. */
 struct error *read_text_file(const char *path, size_t limit, char **ret);
 
+/* Empties or creates a regular file, but leaves what a pipe, a device or a name such as /dev/stderr leads to. Returns a
+ * new descriptor, or -1 and errno. */
+int open_to_append(const char *path);
+
+/* Waits for room even if the descriptor does not block. Returns how much it wrote, and sets errno if that is not all.
+ */
+size_t write_patiently(int fd, const char *bytes, size_t size);
+
 /* Finds out, without changing the file, whether write_whole_file() could write it. */
 struct error *check_writable(const char *path);
 

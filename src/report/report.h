@@ -24,6 +24,7 @@ struct report_text_options {
     enum report_colour colour; /* auto: on a terminal, unless NO_COLOR is set or TERM is dumb */
     enum report_demangle demangle;
     enum report_backtrace backtrace;
+    bool terminal;       /* the stream leads to one */
     bool quiet;          /* errors only */
     bool full_paths;     /* --strip-paths no */
     bool full_backtrace; /* --backtrace-short no */

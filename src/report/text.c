@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "report/describe.h"
 #include "report/page.h"
@@ -15,8 +14,7 @@ static bool wants_colour(const struct report_text_options *options)
         return options->colour == REPORT_COLOUR_ALWAYS;
     const char *no_colour = getenv("NO_COLOR");
     const char *terminal = getenv("TERM");
-    return options->stream && isatty(fileno(options->stream)) && !(no_colour && *no_colour) &&
-           !(terminal && strcmp(terminal, "dumb") == 0);
+    return options->terminal && !(no_colour && *no_colour) && !(terminal && strcmp(terminal, "dumb") == 0);
 }
 
 static bool shows_warnings(const struct text_writer *writer)

@@ -3,8 +3,10 @@
 import fcntl
 import os
 import pty
+import shlex
 import shutil
 import signal
+import socket
 import sys
 import termios
 from pathlib import Path
@@ -135,6 +137,41 @@ class Status(CommandTest):
             report = b"".join(iter(lambda: pipe.read(1), b""))
         self.assertEqual(report.count(b"is out of bounds"), 90)
         self.finish(process, 1)
+
+    def test_a_named_descriptor_is_shared_with_its_other_writers(self):
+        for option in "--log-file", "--json":
+            for name in "/dev/stdout", "/dev/stderr", "/dev/fd/3", "/proc/self/fd/3":
+                command = shlex.join([str(GMEMCHECK), option, name, *scenario("start", "say=during")])
+                self.check(0, "-c", f"{{ echo before; {command}; echo after; }} >all 2>&1 3>&1", tool="sh")
+                whole = r"(?s)^before\n========= GMEMCHECK\nduring\n=.*0 errors\n({\n.*}\n)?after\n$"
+                self.assertRegex((self.folder / "all").read_text(), whole)
+
+    def test_standard_output_may_be_a_socket(self):
+        ours, theirs = socket.socketpair()
+        with ours, theirs:
+            self.check(0, "--log-file=/dev/stdout", "--json=/dev/stdout", *scenario("start"), stdout=theirs)
+            self.assertRegex(ours.recv(1 << 16).decode(), '(?s)0 errors.*"format"')
+
+    def test_a_descriptor_that_was_not_passed_is_refused(self):
+        for option in "--log-file=/dev/fd/3", "--json=/dev/fd/3", "--json=/dev/fd/0":
+            self.assertIn("Bad file descriptor", self.check(NOT_CHECKED, option, "touch", "ran"))
+            self.assertFalse((self.folder / "ran").exists())
+
+    def test_no_output_replaces_the_program_or_the_saved_run(self):
+        program = self.script("app", "#!/bin/sh\n")
+        self.check(0, NO_CUDA, "--save=run", program)
+        for option in "--log-file", "--sarif", "--junit", "--gen-suppressions", "--json", "--save":
+            self.assertIn("replace the program", self.check(NOT_CHECKED, NO_CUDA, option, "app", program))
+            self.check(0 if option in ("--json", "--save") else NOT_CHECKED, option, "./run", "--read=run")
+        self.assertEqual(program.read_text(), "#!/bin/sh\n")
+
+    def test_colour_on_a_terminal(self):
+        screen, terminal = pty.openpty()
+        self.addCleanup(os.close, screen)
+        self.addCleanup(os.close, terminal)
+        self.check(0, *scenario("start"), stdout=terminal, env={"TERM": "xterm", "NO_COLOR": ""})
+        with open(screen, closefd=False) as lines:
+            self.assertIn("\033[", next(line for line in lines if "ERROR SUMMARY" in line))
 
     def test_closed_standard_output(self):
         self.check(NOT_CHECKED, *scenario("start"), preexec_fn=lambda: os.close(1))

@@ -145,6 +145,9 @@ TEST(a_write_keeps_links_modes_and_devices)
     struct stat status;
     assert_int_equal(stat("target", &status), 0);
     assert_int_equal(status.st_mode & 0777, 0640);
+    assert_int_equal(mkdir("folder", 0700) | symlink("../not-yet", "folder/link"), 0);
+    write_file("folder/link", "text");
+    assert_int_equal(access("not-yet", F_OK) | unlink("folder/link") | rmdir("folder"), 0);
     assert_error(write_whole_file("/dev/full", "text"), "No space left");
 }
 

@@ -1,4 +1,3 @@
-#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -188,15 +187,8 @@ static struct error *run_on(FILE *stream, struct report_verdict *verdict)
 
 static bool terminal_gets_colour(void)
 {
-    int terminal = posix_openpt(O_RDWR | O_NOCTTY);
-    assert_int_equal(grantpt(terminal) | unlockpt(terminal), 0);
-    struct report_verdict verdict;
-    assert_ok(run_on(fdopen(open(ptsname(terminal), O_WRONLY | O_NOCTTY), "w"), &verdict));
-    bool colour = false;
-    for (char byte = 0; read(terminal, &byte, 1) == 1;)
-        colour |= byte == '\033';
-    close(terminal);
-    return colour;
+    AUTO_FREE char *text = run_one(TEXT(.terminal = true), &OVERRUN);
+    return strchr(text, '\033');
 }
 
 TEST(a_terminal_gets_colour_unless_asked_not_to)

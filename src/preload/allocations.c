@@ -87,6 +87,20 @@ CUresult on_alloc_managed(struct call *call, CUdeviceptr *ret, size_t size, unsi
     return allocation_end(&allocation, ret, FORWARD(cuMemAllocManaged)(ret, allocation.padded_size, flags));
 }
 
+static bool is_whole_managed_block(CUdeviceptr address, size_t size)
+{
+    HOLD(LOCK_STATE);
+    const struct block *block = registry_find(LAYER_DRIVER, address);
+    return block_is_live(block) && block->start == address && block->record.size == size &&
+           (block->record.kind == GMC_BLOCK_MANAGED || block->record.kind == GMC_BLOCK_VARIABLE);
+}
+
+/* The driver takes only a block's whole size, in which it counts the padding, or 0 for the same. */
+CUresult on_attach_managed(struct call *call, CUstream stream, CUdeviceptr address, size_t size, unsigned flags)
+{
+    return FORWARD(cuStreamAttachMemAsync)(stream, address, is_whole_managed_block(address, size) ? 0 : size, flags);
+}
+
 static CUresult end_pinned(struct allocation *allocation, void *const *address, CUresult result)
 {
     CUdeviceptr start = result ? 0 : (uintptr_t)*address;

@@ -148,6 +148,8 @@ void bounds_fill(struct arguments *arguments, const struct kernel *kernel, const
         targets[i] = inside || !rule->offset_count ? ranges[i] : range_of(resolve_beside(arguments, rule));
         if (targets[i].high != ranges[i].high && count < launch->range_count)
             ranges[count++] = targets[i];
+        if (!ranges[i].high && rule->offset_count && word_at(arguments, rule->offsets[0]))
+            arguments->added->loose_pointers |= 1U << i;
     }
     fill_spare_ranges(arguments, ranges, count, launch->range_count);
 

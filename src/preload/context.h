@@ -41,6 +41,7 @@ struct context {
     size_t stack_limit;   /* as the program would see it without us */
     size_t stack_granted; /* the limit that the driver was given on top of it, or 0 */
     struct judgement *judgements;
+    ARRAY(const struct gmc_fault *) crossings; /* in the log */
     bool heap_was_read;
     ARRAY(struct span) heap_blocks; /* live when they were last looked for */
 

@@ -8,6 +8,7 @@
 #include "preload/channel.h"
 #include "preload/locks.h"
 #include "preload/registry.h"
+#include "preload/session.h"
 
 enum {
     CHUNK = 2 << 20,  /* the driver maps memory in these, and packs small allocations into them */
@@ -144,6 +145,11 @@ static void judge_fault(struct context *context, uint32_t index)
     struct judgement *judgement = &context->judgements[index];
     if (judgement->verdict == VERDICT_INVALID)
         return;
+    if (fault->kind == GMC_FAULT_CROSS_ALLOCATION && !judgement->verdict &&
+        !session_wants(GMC_SETTING_EVERY_CROSSING)) {
+        judgement->verdict = VERDICT_VALID;
+        ARRAY_PUSH(context->crossings, fault);
+    }
     if (fault->kind != GMC_FAULT_UNKNOWN_ADDRESS) {
         if (fault->block.kind == GMC_BLOCK_POOL)
             pronounce(context, index, VERDICT_INVALID, fault->address);
@@ -205,6 +211,15 @@ void verdicts_update(void)
         channel_flush();
 }
 
+uint32_t verdicts_crossing_pointers(const struct context *context, uint32_t module, uint32_t kernel)
+{
+    uint32_t pointers = 0;
+    ARRAY_EACH (fault, context->crossings)
+        if ((*fault)->module == module && (*fault)->kernel == kernel && (*fault)->pointer < 32)
+            pointers |= 1U << (*fault)->pointer;
+    return pointers;
+}
+
 static bool is_suspect(const struct context *context, uint32_t index, enum verdict verdict)
 {
     const struct gmc_fault *fault = &context->log->faults[index];
@@ -233,4 +248,6 @@ void verdicts_end(struct context *context)
     if (context->log && context->log->changed)
         judge_log(context, true);
     free(TAKE(context->judgements));
+    free(TAKE(context->crossings.items));
+    context->crossings.count = context->crossings.capacity = 0;
 }

@@ -11,3 +11,7 @@ void verdicts_update(void);
 /* The context has died, so the hardware may have refused an address that seemed valid. */
 void verdicts_after_failure(struct context *context);
 void verdicts_end(struct context *context);
+
+/* The kernel's pointer rules that have been reported for leading into another allocation. Programs do that on purpose,
+ * and would otherwise take the slow path at every such access. The caller holds LOCK_STATE. */
+uint32_t verdicts_crossing_pointers(const struct context *context, uint32_t module, uint32_t kernel);

@@ -297,6 +297,18 @@ static void stream_ordered_blocks_are_held_back(void)
     allocate((DOUBLE_MEMORY_BYTES - idle) / (2 * MIB) * (2 * MIB));
 }
 
+static void managed_memory_attaches_by_its_own_size(void)
+{
+    CUdeviceptr block = 0;
+    size_t size = 1200;
+    start();
+    OK(cuMemAllocManaged(&block, size, CU_MEM_ATTACH_HOST));
+    OK(cuStreamAttachMemAsync(new_stream(), block, size, CU_MEM_ATTACH_SINGLE));
+    assert_int_equal(cuStreamAttachMemAsync(NULL, block, size - 1, CU_MEM_ATTACH_GLOBAL), CUDA_ERROR_INVALID_VALUE);
+    OK(cuModuleGetGlobal(&block, &size, module, "table"));
+    OK(cuStreamAttachMemAsync(NULL, block, size, CU_MEM_ATTACH_GLOBAL));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -317,6 +329,7 @@ int main(void)
         SCENARIO(the_index_grows),
         SCENARIO(history_is_bounded),
         SCENARIO(the_index_agrees_with_a_model),
+        SCENARIO(managed_memory_attaches_by_its_own_size),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

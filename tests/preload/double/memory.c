@@ -294,3 +294,9 @@ API(cuMemsetD2D16_v2, CUdeviceptr to, size_t pitch, unsigned short value, size_t
 {
     return check_range(to, (height - 1) * pitch + 2 * width);
 }
+
+API(cuStreamAttachMemAsync, CUstream stream, CUdeviceptr address, size_t length, unsigned flags)
+{
+    struct region region = find(address);
+    return region.size && (!length || length == region.size) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}

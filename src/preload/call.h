@@ -13,12 +13,11 @@ enum trait {
     NEEDS_MEMORY = 1 << 5,  /* when memory runs out, it is tried again without quarantine and padding */
     PROGRESSES = 1 << 6,    /* its success shows that the program recovered from an earlier failure */
     LOADS_CODE = 1 << 7,    /* runtimes probe with it, but a failure may be why no kernel ran */
-    BY_KERNEL = 1 << 8,     /* the handle is a CUkernel, not a CUfunction */
-    FIRST_VERSION = 1 << 9, /* it takes a CUDA_KERNEL_NODE_PARAMS_v1 */
-    SETS_16 = 1 << 10,      /* the width of a memset's elements, if it is not 8 bits */
-    SETS_32 = 1 << 11,
-    RUNS_CODE = 1 << 12,
-    EMPTIES_POOLS = 1 << 13, /* stream-ordered blocks in quarantine would get in its way */
+    FIRST_VERSION = 1 << 8, /* it takes a CUDA_KERNEL_NODE_PARAMS_v1 */
+    SETS_16 = 1 << 9,       /* the width of a memset's elements, if it is not 8 bits */
+    SETS_32 = 1 << 10,
+    RUNS_CODE = 1 << 11,
+    EMPTIES_POOLS = 1 << 12, /* stream-ordered blocks in quarantine would get in its way */
 
     ALLOCATES = REPORTED | NEEDS_MEMORY | PROGRESSES,
     LAUNCHES = REPORTED | NEEDS_MEMORY | PROGRESSES | RUNS_CODE,

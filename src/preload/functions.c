@@ -7,11 +7,10 @@ CUresult on_get_kernel(struct call *call, void **ret, void *handle, const char *
     CUresult result = FORWARD(cuModuleGetFunction)(ret, handle, name);
     if (result)
         return result;
-    const struct context *current = call->traits & BY_KERNEL ? NULL : context_current();
     HOLD(LOCK_STATE);
     struct module *module = modules_find(handle);
     if (module)
-        modules_alias_kernel(*ret, modules_kernel_named(module, name), module->context ?: current);
+        modules_alias_kernel(*ret, modules_kernel_named(module, name), modules_context_of(handle));
     return result;
 }
 

@@ -134,10 +134,20 @@ static void account(struct launch *launch, const struct launch_request *request)
     order_queued(launch->stream);
 }
 
+static const struct context *context_of_function(const void *function)
+{
+    HOLD(LOCK_STATE);
+    return modules_context_of(function);
+}
+
+/* A graph node runs in its function's context, whichever is current. */
 static struct context *context_for(const struct launch_request *request, const struct kernel *kernel)
 {
-    if (kernel && kernel->module->context)
-        return (struct context *)kernel->module->context;
+    const struct context *own = kernel ? kernel->module->context : NULL;
+    if (!own && !request->stream)
+        own = context_of_function(request->function);
+    if (own)
+        return (struct context *)own;
     return request->context ? context_get(request->context) : context_of_stream(request->stream);
 }
 

@@ -80,6 +80,12 @@ struct module *modules_find(const void *handle)
     return alias ? alias->module : NULL;
 }
 
+const struct context *modules_context_of(const void *handle)
+{
+    const struct alias *alias = map_get(&kernel_handles, handle) ?: map_get(&module_handles, handle);
+    return alias ? alias->context : NULL;
+}
+
 /* `owner` is a module or a context. Foreign handles go too, since we cannot tell whose they are. */
 static bool drop_alias(void *value, void *owner)
 {
@@ -138,19 +144,29 @@ static bool collect_library(void *value, void *argument)
     return false;
 }
 
-/* The module of a library in the current context, which the program never asked for. */
-static struct module *library_behind(CUmodule handle, const char *name)
+static bool adopt_in(const struct context *context, CUmodule handle, const struct search *search)
+{
+    DRIVER_SCOPE(context->handle);
+    ARRAY_EACH (library, search->modules) {
+        CUmodule candidate = NULL;
+        if (!driver.cuLibraryGetModule(&candidate, (*library)->handle) && candidate == handle) {
+            modules_alias_module(handle, *library, context);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Learns whose module this is, if it is a library's that the program never asked for. A graph may hold kernels of any
+ * context, but asking loads the library there, so the current one goes first. */
+static void adopt_library_module(CUmodule handle, const char *name, const struct context *current)
 {
     struct search search = {.name = name};
-    struct module *found = NULL;
     map_sweep(&module_handles, collect_library, &search);
-    ARRAY_EACH (library, search.modules) {
-        CUmodule candidate = NULL;
-        if (!found && !driver.cuLibraryGetModule(&candidate, (*library)->handle) && candidate == handle)
-            found = *library;
-    }
+    bool found = current && adopt_in(current, handle, &search);
+    for (const struct context *context = contexts; context && !found; context = context->next)
+        found = context != current && adopt_in(context, handle, &search);
     free(search.modules.items);
-    return found;
 }
 
 static struct kernel *known_kernel(const void *handle)
@@ -172,12 +188,14 @@ static struct kernel *ask_driver(const void *handle)
         return NULL;
     if (!is_function)
         driver.cuKernelGetLibrary(&library, (CUkernel)handle);
-    const struct context *context = is_function ? context_current() : NULL;
+    const struct context *current = is_function ? context_current() : NULL;
 
     HOLD(LOCK_STATE);
-    struct module *module = is_function ? modules_find(owner) ?: library_behind(owner, name) : modules_find(library);
-    struct kernel *kernel = modules_kernel_named(module ?: &foreign, name);
-    modules_alias_kernel(handle, kernel, context);
+    if (is_function && !modules_find(owner))
+        adopt_library_module(owner, name, current);
+    const struct alias *alias = map_get(&module_handles, is_function ? (void *)owner : library);
+    struct kernel *kernel = modules_kernel_named(alias ? alias->module : &foreign, name);
+    modules_alias_kernel(handle, kernel, alias ? alias->context : current);
     return kernel;
 }
 

@@ -58,6 +58,8 @@ void modules_destroy(struct module *module);
 /* `context` is the one that the handle belongs to, if any. */
 void modules_alias_module(const void *handle, struct module *module, const struct context *context);
 void modules_alias_kernel(const void *handle, struct kernel *kernel, const struct context *context);
+/* The context that a module's or a kernel's handle was given, or NULL. */
+const struct context *modules_context_of(const void *handle);
 struct kernel *modules_kernel_named(struct module *module, const char *name);
 
 /* The kernel behind a CUfunction or CUkernel, or NULL if the driver does not know it. The caller holds no lock. */

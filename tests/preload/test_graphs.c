@@ -164,6 +164,27 @@ static void a_changed_memset_node_is_checked(void)
     expect_finding(GMC_FINDING_COPY_OUT_OF_BOUNDS);
 }
 
+static void a_node_stays_with_its_own_gpu(void)
+{
+    const struct double_image image = double_image(IMAGE_ORIGINAL);
+    CUlibrary library = NULL;
+    use_device(1);
+    OK(cuLibraryLoadData(&library, &image, NULL, NULL, 0, NULL, NULL, 0));
+    OK(cuLibraryGetKernel((CUkernel *)&fill, library, "fill"));
+    CUdeviceptr block = allocate(100);
+    uint64_t state = launch(block).launch.state;
+    CUgraph graph = capture(block);
+
+    use_device(0);
+    CUgraphExec exec = instantiate(graph);
+    assert_int_equal(replay(exec).launch.state, state);
+    assert_int_equal(the_journal()->counters.unchecked_launches, 0);
+    OK(cuMemFree(block));
+    struct double_added renewed = replay(exec);
+    assert_int_equal(renewed.pointer.high, 0);
+    assert_int_equal(renewed.launch.state, state);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -174,6 +195,7 @@ int main(void)
         SCENARIO(built_nodes_get_bounds),
         SCENARIO(a_graphs_own_blocks_outlive_their_free),
         SCENARIO(a_conditional_body_counts_and_is_renewed),
+        SCENARIO(a_node_stays_with_its_own_gpu),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

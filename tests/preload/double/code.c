@@ -15,6 +15,8 @@ struct CUmod_st {
     const struct double_image *image; /* read lazily, like the real driver's */
     struct CUfunc_st functions[KERNEL_COUNT];
     CUdeviceptr variable;
+    bool is_library;
+    CUmodule on_device[2]; /* a library's modules */
 };
 
 struct CUgraphNode_st {
@@ -62,7 +64,18 @@ API(cuModuleLoadDataEx, CUmodule *ret, const void *image, unsigned count, CUjit_
 
 API(cuLibraryLoadData, CUmodule *ret, const void *image, void *a, void *b, unsigned c, void *d, void *e, unsigned f)
 {
-    return double_cuModuleLoadData(ret, image);
+    CUresult result = double_cuModuleLoadData(ret, image);
+    if (!result)
+        (*ret)->is_library = true;
+    return result;
+}
+
+API(cuLibraryGetModule, CUmodule *ret, CUmodule library)
+{
+    CUmodule *module = &library->on_device[double_device()];
+    CUresult result = *module ? CUDA_SUCCESS : double_cuModuleLoadData(module, library->image);
+    *ret = *module;
+    return result;
 }
 
 API(cuModuleUnload, CUmodule module)
@@ -194,7 +207,10 @@ static CUresult read_arguments(struct CUgraphNode_st *node, CUfunction function,
     if (run.rewritten)
         memcpy(&run.added, extra ? (char *)extra[1] + added_offset : params[count], sizeof run.added);
     node->params[count] = &node->run.added;
-    node->function = function;
+    CUmodule module = function->module;
+    if (module->is_library)
+        double_cuLibraryGetModule(&module, module);
+    node->function = &module->functions[function->kernel];
     node->run = run;
     return CUDA_SUCCESS;
 }

@@ -23,6 +23,11 @@ CUcontext double_current(void)
     return context_stack[depth];
 }
 
+CUdevice double_device(void)
+{
+    return double_current()->device;
+}
+
 API(cuInit, unsigned flags)
 {
     initialised = true;

@@ -25,4 +25,5 @@ static inline CUgraph capture_of(CUstream stream)
 }
 
 CUcontext double_current(void);
+CUdevice double_device(void);
 void double_free_context_memory(CUcontext context);

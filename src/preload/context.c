@@ -4,9 +4,9 @@
 
 #include "base/memory.h"
 #include "kernels/slow_path_code.h"
-#include "preload/call.h"
 #include "preload/channel.h"
 #include "preload/journal.h"
+#include "preload/locks.h"
 #include "preload/map.h"
 #include "preload/memfd.h"
 #include "preload/registry.h"
@@ -35,6 +35,11 @@ struct context *context_find(CUcontext handle)
     return context;
 }
 
+void context_forget_green(void)
+{
+    map_clear(&green_contexts);
+}
+
 void context_unlink(struct context *context)
 {
     struct context **link = &contexts;
@@ -42,7 +47,7 @@ void context_unlink(struct context *context)
         link = &(*link)->next;
     *link = context->next;
     context->ended = true;
-    map_clear(&green_contexts);
+    context_forget_green();
 }
 
 static CUresult share_log(struct context *context)
@@ -172,8 +177,10 @@ struct context *context_get(CUcontext handle)
     context = create(primary ?: handle);
     context_return_borrowed();
     HOLD(LOCK_STATE);
-    if (primary && context)
+    if (primary && context) {
         map_put(&green_contexts, handle, context);
+        context->has_green = true;
+    }
     return context;
 }
 
@@ -188,14 +195,6 @@ struct context *context_of_stream(CUstream stream)
     CUcontext handle = NULL;
     bool is_default = !stream || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
     return is_default || driver.cuStreamGetCtx(stream, &handle) ? context_current() : context_get(handle);
-}
-
-CUresult on_green_destroy(struct call *call, void *green)
-{
-    CUresult result = FORWARD(cuGreenCtxDestroy)(green);
-    HOLD(LOCK_STATE);
-    map_clear(&green_contexts);
-    return result;
 }
 
 CUcontext context_borrow(void)

@@ -36,6 +36,7 @@ struct context {
 
     /* The rest is guarded by LOCK_STATE. */
     bool closing, ended;
+    bool has_green;       /* it is a primary context, and was reached through a green one */
     bool outlasted;       /* a kernel of it did not end while we waited, so we do not wait again */
     CUresult failure;     /* the sticky error that killed it */
     size_t stack_limit;   /* as the program would see it without us */
@@ -72,4 +73,6 @@ void context_return_borrowed(void);
 extern struct context *contexts;
 
 struct context *context_find(CUcontext handle);
+/* A green context is gone, and its handle may be used again. */
+void context_forget_green(void);
 void context_unlink(struct context *context);

@@ -234,6 +234,13 @@ static struct primary change_references(CUdevice device, int change)
     return *primary_of(device);
 }
 
+static bool primary_is_gone(CUdevice device)
+{
+    unsigned flags = 0;
+    int active = 1;
+    return !driver.cuDevicePrimaryCtxGetState(device, &flags, &active) && !active;
+}
+
 CUresult on_primary_release(struct call *call, CUdevice device)
 {
     context_return_borrowed();
@@ -241,11 +248,9 @@ CUresult on_primary_release(struct call *call, CUdevice device)
     if (primary.references <= 0)
         drain(known_context(primary.handle));
     CUresult result = FORWARD(cuDevicePrimaryCtxRelease_v2)(device);
-    unsigned flags = 0;
-    int active = 1;
     if (result)
         change_references(device, +1);
-    else if (!driver.cuDevicePrimaryCtxGetState(device, &flags, &active) && !active)
+    else if (primary_is_gone(device))
         end_if_known(known_context(primary.handle));
     return result;
 }
@@ -257,5 +262,24 @@ CUresult on_primary_reset(struct call *call, CUdevice device)
     CUresult result = FORWARD(cuDevicePrimaryCtxReset_v2)(device);
     if (!result)
         end_if_known(known_context(handle));
+    return result;
+}
+
+static bool is_primary(const struct context *context)
+{
+    HOLD(LOCK_STATE);
+    return context->has_green || primary_of(context->device)->handle == context->handle;
+}
+
+/* A green context holds a reference to its primary context, which may be the last. */
+CUresult on_green_destroy(struct call *call, void *green)
+{
+    CUresult result = FORWARD(cuGreenCtxDestroy)(green);
+    for (struct context *context = next_context(0); context; context = next_context(context->id)) {
+        if (is_primary(context) && primary_is_gone(context->device))
+            end_if_known(context);
+    }
+    HOLD(LOCK_STATE);
+    context_forget_green();
     return result;
 }

@@ -1,4 +1,5 @@
 /* Blocks of every kind: padding, quarantine, history, and what queries say of them. */
+#include <dlfcn.h>
 #include <malloc.h>
 #include <string.h>
 
@@ -309,6 +310,24 @@ static void managed_memory_attaches_by_its_own_size(void)
     OK(cuStreamAttachMemAsync(NULL, block, size, CU_MEM_ATTACH_GLOBAL));
 }
 
+static void a_primary_context_ends_with_its_last_green_one(void)
+{
+    CUresult (*create)(CUcontext *, void *, CUdevice, unsigned) = dlsym(RTLD_DEFAULT, "cuGreenCtxCreate");
+    CUresult (*destroy)(CUcontext) = dlsym(RTLD_DEFAULT, "cuGreenCtxDestroy");
+    CUcontext first = NULL, second = NULL;
+    OK(cuInit(0));
+    OK(create(&first, NULL, 0, 0));
+    OK(create(&second, NULL, 0, 0));
+    OK(cuCtxSetCurrent(first));
+    allocate(8);
+    OK(destroy(first));
+    assert_int_equal(heard_count(GMC_REQUEST_LOG_END), 0);
+    OK(destroy(second));
+    assert_int_equal(heard_count(GMC_REQUEST_LOG_END), 1);
+    start();
+    expect_block(allocate(8), 8, GMC_BLOCK_DEVICE);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -330,6 +349,7 @@ int main(void)
         SCENARIO(history_is_bounded),
         SCENARIO(the_index_agrees_with_a_model),
         SCENARIO(managed_memory_attaches_by_its_own_size),
+        SCENARIO(a_primary_context_ends_with_its_last_green_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -7,6 +7,7 @@
 struct CUctx_st {
     CUdevice device;
     atomic_int references;
+    CUcontext primary; /* of a green context */
 };
 
 struct double_state double_state = {.stack_limit = DOUBLE_STACK_LIMIT};
@@ -20,7 +21,8 @@ static _Thread_local int depth;
 
 CUcontext double_current(void)
 {
-    return context_stack[depth];
+    CUcontext context = context_stack[depth];
+    return context && context->primary ? context->primary : context;
 }
 
 CUdevice double_device(void)
@@ -109,6 +111,24 @@ API(cuDevicePrimaryCtxGetState, CUdevice device, unsigned *ret_flags, int *ret_a
     return CUDA_SUCCESS;
 }
 
+/* A green context serves as its own CUcontext. */
+API(cuGreenCtxCreate, CUcontext *ret, void *resources, CUdevice device, unsigned flags)
+{
+    *ret = calloc(1, sizeof **ret);
+    return double_cuDevicePrimaryCtxRetain(&(*ret)->primary, device);
+}
+
+API(cuGreenCtxDestroy, CUcontext green)
+{
+    return double_cuDevicePrimaryCtxRelease_v2(green->primary->device);
+}
+
+API(cuStreamGetGreenCtx, CUstream stream, CUcontext *ret)
+{
+    *ret = context_stack[depth]->primary ? context_stack[depth] : NULL;
+    return CUDA_SUCCESS;
+}
+
 API(cuCtxSetCurrent, CUcontext context)
 {
     context_stack[depth] = context;
@@ -117,7 +137,7 @@ API(cuCtxSetCurrent, CUcontext context)
 
 API(cuCtxGetCurrent, CUcontext *ret)
 {
-    *ret = double_current();
+    *ret = context_stack[depth];
     return CUDA_SUCCESS;
 }
 

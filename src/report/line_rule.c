@@ -14,11 +14,11 @@
 
 #define BLANKS " \t"
 
-typedef bool condition_test(const char *pattern, const struct group *group);
-
 struct condition {
-    condition_test *test;
+    enum condition_key key;
     char *pattern;
+    char *extended; /* the pattern with the ending that the key lets a user leave off, or NULL */
+    size_t fixed;   /* how much of the pattern comes before a wildcard */
 };
 
 struct line_rule {
@@ -26,101 +26,103 @@ struct line_rule {
     ARRAY(struct condition) conditions;
 };
 
-/* A signature is full of `*` and `[]`, so one copied from a report also matches as it stands. */
-static bool text_matches(const char *pattern, const char *text)
+static void add_spelling(spellings *list, const char *text)
 {
-    return text && (strcmp(pattern, text) == 0 || fnmatch(pattern, text, 0) == 0);
+    if (text)
+        ARRAY_PUSH(*list, text);
 }
 
-static bool name_matches(const char *pattern, const char *function, const char *symbol)
+static void add_name(struct line_subject *subject, spellings *list, const char *function, const char *symbol)
 {
-    if (text_matches(pattern, function) || text_matches(pattern, symbol))
-        return true;
-    AUTO_FREE char *simple = symbol ? demangle(symbol, DEMANGLE_SIMPLE, false) : NULL;
-    if (text_matches(pattern, simple))
-        return true;
-    AUTO_FREE char *instance = xasprintf("%s<*>", pattern);
-    return text_matches(instance, simple);
+    add_spelling(list, function);
+    add_spelling(list, symbol);
+    if (symbol)
+        add_spelling(list, pool_keep(&subject->memory, demangle(symbol, DEMANGLE_SIMPLE, false)));
 }
 
-static bool path_matches(const char *pattern, const char *path)
+static void add_path(spellings *list, const char *path)
 {
-    for (const char *tail = path; tail; tail = strchr(tail, '/') ? strchr(tail, '/') + 1 : NULL) {
-        if (text_matches(pattern, tail))
-            return true;
-    }
-    return false;
+    for (const char *tail = path; tail; tail = strchr(tail, '/') ? strchr(tail, '/') + 1 : NULL)
+        add_spelling(list, tail);
 }
 
-static bool frame_has_function(const char *pattern, const struct finding_frame *frame)
+static void spell_kernel(struct line_subject *subject, spellings *list)
 {
-    return name_matches(pattern, frame->function, frame->symbol);
+    add_name(subject, list, subject->group->finding.kernel, subject->group->finding.kernel_symbol);
 }
 
-static bool frame_has_file(const char *pattern, const struct finding_frame *frame)
+static void spell_functions(struct line_subject *subject, spellings *list)
 {
-    AUTO_FREE char *place = frame->file ? xasprintf("%s:%" PRIu32, frame->file, frame->line) : NULL;
-    return path_matches(pattern, frame->file) || path_matches(pattern, place);
+    const struct finding_stack *stack = own_stack(&subject->group->finding);
+    for (size_t i = 0; i < stack->count; i++)
+        add_name(subject, list, stack->frames[i].function, stack->frames[i].symbol);
 }
 
-static bool frame_has_library(const char *pattern, const struct finding_frame *frame)
+static void spell_files(struct line_subject *subject, spellings *list)
 {
-    AUTO_FREE char *versioned = xasprintf("%s.[0-9]*", pattern);
-    return path_matches(pattern, frame->module) || path_matches(versioned, frame->module);
-}
-
-static bool any_frame(const char *pattern, const struct group *group,
-                      bool (*test)(const char *, const struct finding_frame *))
-{
-    const struct finding_stack *stack = own_stack(&group->finding);
+    const struct finding_stack *stack = own_stack(&subject->group->finding);
     for (size_t i = 0; i < stack->count; i++) {
-        if (test(pattern, &stack->frames[i]))
+        const struct finding_frame *frame = &stack->frames[i];
+        add_path(list, frame->file);
+        if (frame->file)
+            add_path(list, pool_keep(&subject->memory, xasprintf("%s:%" PRIu32, frame->file, frame->line)));
+    }
+}
+
+static void spell_libraries(struct line_subject *subject, spellings *list)
+{
+    const struct finding_frame *owner = owner_of_kernel(&subject->group->finding);
+    struct finding_stack stack = owner ? (struct finding_stack){owner, 1} : *own_stack(&subject->group->finding);
+    for (size_t i = 0; i < stack.count; i++)
+        add_path(list, stack.frames[i].module);
+}
+
+static void spell_fingerprint(struct line_subject *subject, spellings *list)
+{
+    add_spelling(list, subject->group->fingerprint);
+}
+
+static const struct {
+    const char *name;
+    void (*spell)(struct line_subject *subject, spellings *list);
+    const char *ending;
+} KEYS[CONDITION_KEY_COUNT] = {
+    [CONDITION_KERNEL] = {"kernel", spell_kernel, "<*>"},
+    [CONDITION_FUNCTION] = {"function", spell_functions, "<*>"},
+    [CONDITION_FILE] = {"file", spell_files, NULL},
+    [CONDITION_LIBRARY] = {"library", spell_libraries, ".[0-9]*"},
+    [CONDITION_FINGERPRINT] = {"fingerprint", spell_fingerprint, NULL},
+};
+
+/* A signature is full of `*` and `[]`, so one copied from a report also matches as it stands. */
+static bool text_matches(const struct condition *condition, const char *text)
+{
+    if (condition->key == CONDITION_FINGERPRINT)
+        return strcasecmp(condition->pattern, text) == 0;
+    if (strncmp(condition->pattern, text, condition->fixed) != 0)
+        return false;
+    return strcmp(condition->pattern, text) == 0 || fnmatch(condition->pattern, text, 0) == 0 ||
+           (condition->extended && fnmatch(condition->extended, text, 0) == 0);
+}
+
+static bool holds(const struct condition *condition, struct line_subject *subject)
+{
+    spellings *list = &subject->spellings[condition->key];
+    if (!list->count)
+        KEYS[condition->key].spell(subject, list);
+    ARRAY_EACH (text, *list) {
+        if (text_matches(condition, *text))
             return true;
     }
     return false;
 }
 
-static bool has_kernel(const char *pattern, const struct group *group)
+static enum condition_key find_key(const char *name)
 {
-    return name_matches(pattern, group->finding.kernel, group->finding.kernel_symbol);
-}
-
-static bool has_function(const char *pattern, const struct group *group)
-{
-    return any_frame(pattern, group, frame_has_function);
-}
-
-static bool has_file(const char *pattern, const struct group *group)
-{
-    return any_frame(pattern, group, frame_has_file);
-}
-
-static bool has_library(const char *pattern, const struct group *group)
-{
-    const struct finding_frame *owner = owner_of_kernel(&group->finding);
-    return owner ? frame_has_library(pattern, owner) : any_frame(pattern, group, frame_has_library);
-}
-
-static bool has_fingerprint(const char *pattern, const struct group *group)
-{
-    return strcasecmp(pattern, group->fingerprint) == 0;
-}
-
-static condition_test *find_test(const char *key)
-{
-    static const struct {
-        const char *key;
-        condition_test *test;
-    } tests[] = {{"kernel", has_kernel},
-                 {"function", has_function},
-                 {"file", has_file},
-                 {"library", has_library},
-                 {"fingerprint", has_fingerprint}};
-    for (size_t i = 0; i < COUNT_OF(tests); i++) {
-        if (strcasecmp(key, tests[i].key) == 0)
-            return tests[i].test;
-    }
-    return NULL;
+    enum condition_key key = 0;
+    while (key < CONDITION_KEY_COUNT && strcasecmp(name, KEYS[key].name) != 0)
+        key++;
+    return key;
 }
 
 static char *take(const char **at, const char *delimiters)
@@ -146,9 +148,9 @@ static struct error *unexpected(const char *word, const char *wanted)
 static struct error *parse_condition(const char **at, struct line_rule *rule)
 {
     AUTO_FREE char *key = take(at, "=" BLANKS);
-    condition_test *test = find_test(key);
+    enum condition_key found = find_key(key);
     *at += strspn(*at, BLANKS);
-    if (!test || **at != '=')
+    if (found == CONDITION_KEY_COUNT || **at != '=')
         return unexpected(key, "kernel=, function=, file=, library= or fingerprint= (quote a value that has spaces)");
     ++*at;
     bool more = skip_to_word(at);
@@ -161,7 +163,9 @@ static struct error *parse_condition(const char **at, struct line_rule *rule)
     *at += quoted;
     if (!more || !*pattern)
         return error_create("%s= has no value", key);
-    ARRAY_PUSH(rule->conditions, {test, TAKE(pattern)});
+    char *extended = KEYS[found].ending ? xasprintf("%s%s", pattern, KEYS[found].ending) : NULL;
+    size_t fixed = strcspn(pattern, "*?[\\");
+    ARRAY_PUSH(rule->conditions, {found, TAKE(pattern), extended, fixed});
     return NULL;
 }
 
@@ -207,21 +211,30 @@ void line_rule_destroy(struct line_rule *rule)
 {
     if (!rule)
         return;
-    ARRAY_EACH (condition, rule->conditions)
+    ARRAY_EACH (condition, rule->conditions) {
         free(condition->pattern);
+        free(condition->extended);
+    }
     free(rule->conditions.items);
     free(rule);
 }
 
-bool line_rule_matches(const struct line_rule *rule, const struct group *group)
+bool line_rule_matches(const struct line_rule *rule, struct line_subject *subject)
 {
-    if (rule->kind >= 0 && rule->kind != (int)group->finding.kind)
+    if (rule->kind >= 0 && rule->kind != (int)subject->group->finding.kind)
         return false;
     ARRAY_EACH (condition, rule->conditions) {
-        if (!condition->test(condition->pattern, group))
+        if (!holds(condition, subject))
             return false;
     }
     return true;
+}
+
+void line_subject_deinit(struct line_subject *subject)
+{
+    for (size_t i = 0; i < CONDITION_KEY_COUNT; i++)
+        free(subject->spellings[i].items);
+    pool_deinit(&subject->memory);
 }
 
 char *write_suppressions(const struct results *results)

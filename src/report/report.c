@@ -184,11 +184,6 @@ void report_add_repeats(struct report *report, size_t group, uint64_t more, uint
     counts->last_launch = MAX(counts->last_launch, last_launch);
 }
 
-bool report_is_error(const struct report *report, size_t group)
-{
-    return report->results.groups.items[group].status == STATUS_ERROR;
-}
-
 void report_add_unchecked(struct report *report, const struct report_unchecked *unchecked)
 {
     struct results *results = &report->results;

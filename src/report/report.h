@@ -94,9 +94,6 @@ size_t report_add(struct report *report, const struct finding *finding);
 /* Adds accesses that came after report_add: `more` is the growth of the fault's total since it was last told. */
 void report_add_repeats(struct report *report, size_t group, uint64_t more, uint64_t last_launch);
 
-/* Whether a group counts as an error: it is not suppressed, in the baseline, or a warning. Not for leaks. */
-bool report_is_error(const struct report *report, size_t group);
-
 /* Names a kernel the first time; later calls for the same kernel and reason add to its launches. */
 void report_add_unchecked(struct report *report, const struct report_unchecked *unchecked);
 

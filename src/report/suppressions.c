@@ -89,15 +89,19 @@ void suppressions_deinit(struct suppressions *suppressions)
 
 bool suppressions_match(struct suppressions *suppressions, const struct group *group)
 {
-    mxml_node_t *record = NULL;
+    struct line_subject for_lines = {.group = group};
+    struct xml_subject for_xml = {0};
     bool matched = false;
     ARRAY_EACH (rule, suppressions->rules) {
-        if (rule->xml && !record)
-            record = xml_record(NULL, group);
-        if (rule->xml ? xml_rule_matches(rule->xml, group, record) : line_rule_matches(rule->line, group))
+        if (rule->xml && !for_xml.record)
+            xml_subject_init(&for_xml, group);
+        if (matched && rule->used)
+            continue;
+        if (rule->xml ? xml_rule_matches(rule->xml, &for_xml) : line_rule_matches(rule->line, &for_lines))
             matched = rule->used = true;
     }
-    mxmlDelete(record);
+    xml_subject_deinit(&for_xml);
+    line_subject_deinit(&for_lines);
     return matched;
 }
 

@@ -13,7 +13,7 @@ enum { MAX_DEPTH = 4, MAX_MATCH_STEPS = 100000 };
 /* An element of the rule: a leaf has text, and any other has children. */
 struct xml_rule {
     char *name, *text;
-    pcre2_code *regex; /* NULL if the text is no valid expression, as a signature copied from a report may not be */
+    pcre2_code *regex; /* NULL for plain text, or for no valid expression, as a signature from a report may be */
     ARRAY(struct xml_rule *) children;
 };
 
@@ -56,13 +56,14 @@ static struct error *parse_element(mxml_node_t *element, int depth, struct xml_r
             TRY(parse_element(child, depth + 1, *ARRAY_PUSH(rule->children, xcalloc(1, sizeof *rule))));
     }
     AUTO_FREE char *text = xml_first(element) ? NULL : text_of(element);
-    if (text && *text) {
+    if (text && strpbrk(text, "\\^$.[|(?*+{")) {
         int code = 0;
         PCRE2_SIZE offset = 0;
         rule->regex = pcre2_compile((PCRE2_SPTR)text, PCRE2_ZERO_TERMINATED, PCRE2_ANCHORED | PCRE2_ENDANCHORED, &code,
                                     &offset, NULL);
-        rule->text = TAKE(text);
     }
+    if (text && *text)
+        rule->text = TAKE(text);
     return NULL;
 }
 
@@ -106,7 +107,7 @@ void xml_rule_destroy(struct xml_rule *rule)
 
 static const char *skip_address(const char *text)
 {
-    return strncmp(text, " at 0x", 6) == 0 ? text + 6 + strspn(text + 6, "0123456789abcdef") : text;
+    return *text == ' ' && strncmp(text, " at 0x", 6) == 0 ? text + 6 + strspn(text + 6, "0123456789abcdef") : text;
 }
 
 /* A leak's text holds its address. */
@@ -188,9 +189,20 @@ static bool element_matches(const struct xml_rule *rule, mxml_node_t *element, s
     return true;
 }
 
-bool xml_rule_matches(const struct xml_rule *rule, const struct group *group, mxml_node_t *record)
+void xml_subject_init(struct xml_subject *subject, const struct group *group)
 {
     const struct finding *finding = &group->finding;
     const struct finding_stack *host = finding->kind == FINDING_LEAK ? &finding->block.allocated : &finding->host;
-    return element_matches(rule, record, host->count ? user_part(host, finding->kernel).frames - host->frames : 0);
+    subject->record = xml_record(NULL, group);
+    subject->runtime_frames = host->count ? user_part(host, finding->kernel).frames - host->frames : 0;
+}
+
+void xml_subject_deinit(struct xml_subject *subject)
+{
+    mxmlDelete(subject->record);
+}
+
+bool xml_rule_matches(const struct xml_rule *rule, const struct xml_subject *subject)
+{
+    return element_matches(rule, subject->record, subject->runtime_frames);
 }

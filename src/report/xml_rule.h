@@ -9,5 +9,13 @@ struct xml_rule;
 struct error *xml_rule_parse(mxml_node_t *record, struct xml_rule **ret);
 void xml_rule_destroy(struct xml_rule *rule);
 
-/* `record` is xml_record() of `group`. */
-bool xml_rule_matches(const struct xml_rule *rule, const struct group *group, mxml_node_t *record);
+/* A finding, as every rule sees it. All zeros needs no release. */
+struct xml_subject {
+    mxml_node_t *record;
+    size_t runtime_frames; /* at the start of its host stack */
+};
+
+void xml_subject_init(struct xml_subject *subject, const struct group *group);
+void xml_subject_deinit(struct xml_subject *subject);
+
+bool xml_rule_matches(const struct xml_rule *rule, const struct xml_subject *subject);

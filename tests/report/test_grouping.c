@@ -15,7 +15,6 @@ TEST(repeats_are_one_report_with_a_total)
     run_start(&run, (struct report_options){0});
     size_t group = report_add(run.report, &OVERRUN);
     assert_int_equal(report_add(run.report, &again), group);
-    assert_true(report_is_error(run.report, group));
     AUTO_FREE char *text = run_finish(&run);
     assert_contains(text, "out of bounds write at scale.cu:12: 48 times, last in launch 9\n");
     assert_int_equal(run.verdict.errors, 1);
@@ -157,13 +156,15 @@ TEST(a_baseline_covers_known_findings_but_not_their_copies)
     struct run run;
     run_start(&run, (struct report_options){.baseline = "old.json", .json = "old.json"});
     frame.line += 10;
-    assert_false(report_is_error(run.report, report_add(run.report, &moved)));
+    report_add(run.report, &moved);
     frame.offset += 16; /* the same line, unrolled */
-    assert_false(report_is_error(run.report, report_add(run.report, &moved)));
+    report_add(run.report, &moved);
     frame.line += 10;
-    assert_true(report_is_error(run.report, report_add(run.report, &moved)));
-    assert_true(report_is_error(run.report, report_add(run.report, &API_ERROR)));
+    report_add(run.report, &moved);
+    report_add(run.report, &API_ERROR);
     AUTO_FREE char *text = run_finish(&run);
+    assert_lacks(text, "scale.cu:22");
+    assert_contains(text, "scale.cu:32");
     assert_contains(text, "BASELINE SUMMARY: 2 findings already known\n========= ERROR SUMMARY: 2 errors");
 
     AUTO_FREE char *next = run_one((struct report_options){.baseline = "old.json"}, &OVERRUN);

@@ -67,6 +67,17 @@ TEST(a_kernel_belongs_to_the_library_that_launched_it)
     check(examples, COUNT_OF(examples));
 }
 
+TEST(template_arguments_may_be_left_off)
+{
+    const struct finding finding = {.kernel = "void ns::scale<float>(float*)", .kernel_symbol = "_ZN2ns5scaleIfEEvPT_"};
+    const struct example examples[] = {
+        {"* kernel=ns::scale", &finding, true},        {"* kernel=*::scale", &finding, true},
+        {"* kernel=ns::scale<float>", &finding, true}, {"* kernel=ns::scale<int>", &finding, false},
+        {"* kernel=ns::sca", &finding, false},         {"* kernel=[mn]s::scal?", &finding, true},
+    };
+    check(examples, COUNT_OF(examples));
+}
+
 TEST(xml_rules)
 {
     static const struct example examples[] = {
@@ -160,6 +171,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(one_line_rules),
         cmocka_unit_test(a_kernel_belongs_to_the_library_that_launched_it),
+        cmocka_unit_test(template_arguments_may_be_left_off),
         cmocka_unit_test(xml_rules),
         cmocka_unit_test(bad_rules_name_their_place_and_cause),
         cmocka_unit_test(unused_rules_are_named),

@@ -1,6 +1,7 @@
 #include "preload/locks.h"
 
 pthread_mutex_t locks[LOCK_COUNT] = {[0 ... LOCK_COUNT - 1] = PTHREAD_MUTEX_INITIALIZER};
+_Thread_local volatile unsigned locks_held;
 
 void locks_acquire_all(void)
 {

@@ -13,9 +13,11 @@ enum lock {
 };
 
 extern pthread_mutex_t locks[LOCK_COUNT];
+extern _Thread_local volatile unsigned locks_held; /* by this thread, or waited for */
 
 static inline pthread_mutex_t *lock_acquire(enum lock lock)
 {
+    locks_held++;
     pthread_mutex_lock(&locks[lock]);
     return &locks[lock];
 }
@@ -23,6 +25,7 @@ static inline pthread_mutex_t *lock_acquire(enum lock lock)
 static inline void lock_release_indirect(pthread_mutex_t **mutex)
 {
     pthread_mutex_unlock(*mutex);
+    locks_held--;
 }
 
 /* Holds a lock until the scope ends. */

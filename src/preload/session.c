@@ -30,10 +30,16 @@ static void after_fork_in_child(void)
     locks_release_all();
 }
 
+/* A signal handler may call exit in a thread that holds a lock. The command then reads the logs as after a kill. */
+static bool can_finish(void)
+{
+    return session_checking() && !locks_held;
+}
+
 static void before_driver_exit(void)
 {
     CALL_SCOPE();
-    if (session_checking())
+    if (can_finish())
         teardown_drain_all();
 }
 
@@ -48,7 +54,7 @@ void session_precede_driver_exit(void)
 __attribute__((destructor)) static void after_program_exit(void)
 {
     CALL_SCOPE();
-    if (!session_checking())
+    if (!can_finish())
         return;
     errors_report_postponed();
     teardown_report_all();

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -233,6 +234,22 @@ static void after_python_frames(void)
     assert_int_equal(frames[1].line, 7);
 }
 
+static void exit_at_once(int signal)
+{
+    (void)signal;
+    exit(0); // NOLINT(bugprone-signal-handler): programs do this
+}
+
+/* The library asks the driver about a new stream while it holds a lock, and this one cannot be read. */
+static void a_signal_handler_may_exit(void)
+{
+    CUstream unreadable = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    start();
+    signal(SIGSEGV, exit_at_once);
+    cuMemAllocAsync(&(CUdeviceptr){0}, 8, unreadable);
+    fail();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -252,6 +269,7 @@ int main(void)
         SCENARIO(threads_get_their_own_bounds),
         SCENARIO(stacks_are_interned),
         SCENARIO(python_frames, .after = after_python_frames),
+        SCENARIO(a_signal_handler_may_exit),
     };
 #ifdef __SANITIZE_ADDRESS__
     cmocka_set_skip_filter(

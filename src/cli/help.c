@@ -41,8 +41,9 @@ const struct help_row help_processes[] = {
      "using it (5 if no process has yet), and are then left running, unchecked, with a note. But a program that "
      "has loaded CUDA code has 30 seconds, and fails the run if it has neither used CUDA nor ended by then."},
     {"Environment", "gmemcheck adds to LD_PRELOAD and ASAN_OPTIONS, and sets GMEMCHECK_SOCKET and, if it is unset, "
-                    "NVTX_INJECTION64_PATH. A descendant that uses a GPU without LD_PRELOAD or GMEMCHECK_SOCKET fails "
-                    "the run; gmemcheck looks for those up to five times a second, and can miss a brief one."},
+                    "NVTX_INJECTION64_PATH. A descendant that uses a GPU without LD_PRELOAD or GMEMCHECK_SOCKET, or "
+                    "in a sandbox with its own network, fails the run; gmemcheck looks for those up to five times a "
+                    "second, and can miss a brief one."},
     {"Other hosts",
      "Ranks that Open MPI, MPICH, MVAPICH or Slurm start on other hosts cannot be followed, and fail the "
      "run. Put gmemcheck inside the launcher: mpirun gmemcheck PROGRAM."},

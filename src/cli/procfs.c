@@ -51,6 +51,13 @@ bool procfs_has_called_exec(pid_t pid)
     return at && !(strtoul(at, NULL, 10) & PF_FORKNOEXEC);
 }
 
+bool procfs_has_other_network(pid_t pid)
+{
+    AUTO_FREE char *path = xasprintf("/proc/%d/ns/net", pid);
+    struct stat ours, theirs;
+    return stat("/proc/self/ns/net", &ours) == 0 && stat(path, &theirs) == 0 && ours.st_ino != theirs.st_ino;
+}
+
 static void add_children(pid_t pid, pid_list *list)
 {
     AUTO_FREE char *path = xasprintf("/proc/%d/task", pid);

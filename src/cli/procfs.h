@@ -12,6 +12,7 @@ typedef ARRAY(pid_t) pid_list;
 
 bool procfs_is_descendant(pid_t pid);
 bool procfs_has_called_exec(pid_t pid);
+bool procfs_has_other_network(pid_t pid); /* a network namespace that is not ours */
 
 /* Ours, parents first. The caller frees the items. */
 pid_list procfs_descendants(void);

@@ -15,27 +15,33 @@ static bool uses_gpu(pid_t pid)
     return procfs_maps_name(pid, "nvidia-uvm");
 }
 
-/* The variables are cheaper to read than the mappings, but a process that sets its title overwrites them. */
-static bool is_stray(pid_t pid)
+/* Why a process that uses the GPU cannot be connected to us, or NULL. The variables are cheaper to read than the
+ * mappings, but a process that sets its title overwrites them. */
+static const char *stray_reason(pid_t pid)
 {
+    static const char NO_VARIABLES[] = "it lacks LD_PRELOAD or " GMC_SOCKET_VARIABLE "; pass the environment on to it";
+    if (procfs_has_other_network(pid))
+        return uses_gpu(pid) ? "its sandbox has a network of its own, without gmemcheck's socket; share the network"
+                             : NULL;
     AUTO_FREE char *preload = procfs_variable(pid, "LD_PRELOAD");
     if (preload && strstr(preload, ENVIRONMENT_LIBRARY)) {
         AUTO_FREE char *socket = procfs_variable(pid, GMC_SOCKET_VARIABLE);
-        return !socket && uses_gpu(pid);
+        return !socket && uses_gpu(pid) ? NO_VARIABLES : NULL;
     }
-    return uses_gpu(pid) && !procfs_maps_name(pid, ENVIRONMENT_LIBRARY) && uses_gpu(pid) /* it did not just end */;
+    bool lacks_library = uses_gpu(pid) && !procfs_maps_name(pid, ENVIRONMENT_LIBRARY);
+    return lacks_library && uses_gpu(pid) /* it did not just end */ ? NO_VARIABLES : NULL;
 }
 
 void strays_check(struct session *session)
 {
     pid_list family = procfs_descendants();
-    for (size_t i = 0; i < family.count; i++) {
-        pid_t pid = family.items[i];
-        AUTO_FREE char *path = is_stray(pid) ? procfs_executable(pid) : NULL;
-        if (path && session_targets(session, pid, basename(path)))
-            session_miss(session, error_create("%s used the GPU unchecked, since it lacks LD_PRELOAD or %s; pass the "
-                                               "environment on to it, or put gmemcheck directly before it",
-                                               basename(path), GMC_SOCKET_VARIABLE));
+    ARRAY_EACH (pid, family) {
+        const char *reason = stray_reason(*pid);
+        AUTO_FREE char *path = reason ? procfs_executable(*pid) : NULL;
+        if (path && session_targets(session, *pid, basename(path)))
+            session_miss(session,
+                         error_create("%s used the GPU unchecked, since %s, or put gmemcheck directly before it",
+                                      basename(path), reason));
     }
     free(family.items);
 }

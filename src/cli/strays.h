@@ -1,5 +1,5 @@
-/* Looks for descendants that use a GPU without our library, as after `env -i`. It samples, so it can miss one that is
- * gone within a fraction of a second. */
+/* Looks for descendants that use a GPU but cannot reach us, as after `env -i` or `unshare -n`. It samples, so it can
+ * miss one that is gone within a fraction of a second. */
 #pragma once
 
 #include "cli/session.h"

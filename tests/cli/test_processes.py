@@ -4,6 +4,7 @@ import os
 import shlex
 import shutil
 import signal
+import subprocess
 import sys
 import unittest
 
@@ -82,14 +83,22 @@ class Descendants(CommandTest):
         for names, status in ("a,scenarios", 1), ("regex:^scen", 1), ("scen", 0):
             self.check(status, NO_CUDA, "--target-processes-filter", names, "sh", "-c", faulty)
 
-    def test_child_that_lost_our_environment_fails_the_run(self):
+    def assert_stray(self, *wrapper):
         self.script("nvidia-uvm", "stands in for the device that a context maps")
         code = "import mmap; file = open('nvidia-uvm', 'r+'); kept = mmap.mmap(file.fileno(), 0); input()"
-        for scrub in "-i", "--unset=GMEMCHECK_SOCKET":
-            child = shlex.join(["env", scrub, sys.executable, "-c", code])
-            process = self.start("sh", "-c", f"{line('start')}; {child}; true")
-            self.read_until(process, "used the GPU unchecked")
-            self.finish(process, NOT_CHECKED, "\n")
+        process = self.start("sh", "-c", f"{line('start')}; {shlex.join([*wrapper, sys.executable, '-c', code])}; true")
+        self.read_until(process, "used the GPU unchecked")
+        self.finish(process, NOT_CHECKED, "\n")
+
+    def test_child_that_lost_our_environment_fails_the_run(self):
+        self.assert_stray("env", "-i")
+        self.assert_stray("env", "--unset=GMEMCHECK_SOCKET")
+
+    def test_child_in_a_sandbox_without_our_network_fails_the_run(self):
+        sandbox = ["unshare", "--map-root-user", "--net"]
+        if subprocess.run([*sandbox, "true"], capture_output=True, check=False).returncode:
+            self.skipTest("needs user namespaces")
+        self.assert_stray(*sandbox)
 
     @unittest.skipUnless(os.geteuid() == 0, "needs root, to become another user")
     def test_another_user_is_refused(self):

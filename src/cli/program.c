@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <gelf.h>
 #include <stdbool.h>
 #include <string.h>
@@ -52,6 +53,13 @@ static bool has_interpreter(Elf *elf)
     return false;
 }
 
+/* The dynamic loader has no interpreter either, but preloads into the program that it is given. */
+static bool is_loader(const char *path)
+{
+    AUTO_FREE char *real = realpath(path, NULL);
+    return real && fnmatch("ld-*.so*", basename(real), 0) == 0;
+}
+
 /* Scripts and damaged files pass: the kernel is their judge. */
 static const char *linking_problem(const char *path)
 {
@@ -62,7 +70,7 @@ static const char *linking_problem(const char *path)
     const char *problem = NULL;
     if (gelf_getclass(elf) == ELFCLASS32)
         problem = "it is a 32-bit program";
-    else if (gelf_getphdr(elf, 0, &first) && !has_interpreter(elf))
+    else if (gelf_getphdr(elf, 0, &first) && !has_interpreter(elf) && !is_loader(path))
         problem = "it is statically linked, so no library can be loaded into it; link it dynamically, or if it only "
                   "starts other programs, put 'env' before it";
     (void)elf_end(elf);

@@ -3,6 +3,7 @@
 import fcntl
 import os
 import pty
+import re
 import shlex
 import shutil
 import signal
@@ -39,6 +40,10 @@ class Starting(CommandTest):
 
     def test_static(self):
         self.assertIn("statically linked", self.check(NOT_CHECKED, NO_CUDA, FIXTURES / "static_program"))
+
+    def test_through_the_dynamic_loader(self):
+        loader = re.search(r"/\S*/ld-\S+", Path("/proc/self/maps").read_text())[0]
+        self.check(1, loader, *scenario("start", "record"))
 
     def test_setuid_and_setgid(self):
         copy = Path(shutil.copy("/bin/true", self.folder))

@@ -1,5 +1,6 @@
 /* --read and --baseline. Keys that this release does not know are passed over. */
 #include <json-c/json.h>
+#include <signal.h>
 #include <string.h>
 
 #include "report/formats.h"
@@ -153,6 +154,8 @@ static struct error *decode_document(struct results *results, json_object *root)
     if (version == 0 || version > JSON_VERSION)
         return error_create("it has format version %u, and this release reads up to %d", version, JSON_VERSION);
     TRY(error_context(decode_record(results, json_object_object_get(root, "run"), RUN_FIELDS, results), "run"));
+    if (results->ending.exit_status > UINT8_MAX || results->ending.signal >= NSIG) /* 256 would exit as 0 */
+        return error_create("run: the exit status or signal is out of range");
     TRY(DECODE_LIST("command", NULL, results->command));
     TRY(DECODE_LIST("findings", GROUP_FIELDS, results->groups));
     TRY(DECODE_LIST("unchecked", UNCHECKED_FIELDS, results->unchecked));

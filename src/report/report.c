@@ -1,5 +1,6 @@
 #include "report/report.h"
 
+#include <malloc.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -41,6 +42,7 @@ static struct error *load_baseline(struct report *report, const char *path)
     if (!err)
         baseline_init(&report->baseline, &earlier);
     results_deinit(&earlier);
+    malloc_trim(0); /* the parser took many times the file's size, and the run may be long */
     return error_context(err, "cannot read the baseline %s", path);
 }
 

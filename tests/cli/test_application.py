@@ -98,6 +98,16 @@ class Application(CommandTest):
         (finding,) = json.loads((self.folder / "run").read_text())["findings"]
         self.assertEqual(finding["counts"]["total"], 8 * 8 * 50)
 
+    def test_a_large_baseline_is_not_kept_in_memory(self):
+        self.check(1, "--json=known", *application("overrun"))
+        run = json.loads((self.folder / "known").read_text())
+        run["findings"] += [{**run["findings"][0], "fingerprint": f"{n:016x}"} for n in range(3000)]
+        (self.folder / "known").write_text(json.dumps(run))
+        process = self.start("--baseline=known", "sh", "-c", f"echo ready; cat; {shlex.join(application('overrun'))}")
+        self.read_until(process, "ready")
+        self.assertLess(resident_kib(process.pid), 30_000)
+        self.finish(process, 0)
+
     def test_memory_stays_flat(self):
         process = self.start(*application("churn"))
         sizes = []

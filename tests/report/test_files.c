@@ -75,6 +75,8 @@ TEST(a_bad_saved_run_names_its_fault)
         {"{\"format\":\"gmemcheck\"", "bad JSON at byte"},
         {SAVED(",\"kind\":\"trap\"") "{}", "bad JSON at byte"},
         {"{\"format\":\"gmemcheck\",\"version\":2}", "format version 2, and this release reads up to 1"},
+        {"{\"format\":\"gmemcheck\",\"version\":1,\"run\":{\"exit_status\":256,\"processes\":1,\"launches\":1}}",
+         "exit status or signal is out of range"},
         {SAVED(""), "findings: item 1: kind: expected string, found null"},
         {SAVED(",\"kind\":\"oops\""), "kind: unknown value \"oops\""},
         {SAVED(",\"kind\":\"trap\",\"launch\":-1"), "launch: -1 is out of range"},

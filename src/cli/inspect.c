@@ -5,9 +5,7 @@
 #include <sched.h>
 #include <stdatomic.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 #include "cli/output.h"
 #include "cli/rewrite.h"
@@ -93,13 +91,6 @@ static struct error *inspect_image(const struct inspection *inspection, struct t
     return err;
 }
 
-/* Keeps our resident size from growing with the file's. The pages come back from it if they are needed again. */
-static void release_pages(const struct embedded_image *image)
-{
-    size_t skew = (uintptr_t)image->bytes % (size_t)getpagesize();
-    (void)madvise((void *)(image->bytes - skew), image->size + skew, MADV_DONTNEED);
-}
-
 static void *work(void *argument)
 {
     struct inspection *inspection = argument;
@@ -110,7 +101,7 @@ static void *work(void *argument)
         if (err)
             ARRAY_PUSH(task->lines, xasprintf("ERROR: the image at byte %zu: %s", task->image->offset, err->message));
         error_destroy(err);
-        release_pages(task->image);
+        host_file_release(task->image->bytes, task->image->size);
     }
     return NULL;
 }
@@ -160,6 +151,7 @@ static void plan_for_every_gpu(struct inspection *inspection, const struct embed
     }
     if (inspection->tasks.count == before)
         ARRAY_PUSH(inspection->tasks, {.image = image, .sm = fallback});
+    host_file_release(image->bytes, image->size);
 }
 
 static struct error *plan_tasks(struct inspection *inspection)

@@ -191,6 +191,17 @@ static struct error *set_defaults(struct options *options, const char *own_name)
     return NULL;
 }
 
+/* A job that makes no report would leave a script without the file that it asked for, or with an old one. */
+static struct error *refuse_report_files(const struct options *options, const char *job)
+{
+    OPTION_EACH (spec) {
+        bool names_file = spec->kind == OPTION_PATH && spec->field != offsetof(struct options, inspect);
+        if (names_file && *(const char *const *)((const char *)options + spec->field))
+            return error_create("--%s prints to standard output, and does not take --%s", job, spec->flag);
+    }
+    return NULL;
+}
+
 static struct error *check_combination(const struct options *options)
 {
     if (options->help || options->version)
@@ -206,6 +217,8 @@ static struct error *check_combination(const struct options *options)
     int jobs = !!options->inspect + !!options->read + options->self_test + !!options->command[0];
     if (jobs > 1)
         return error_create("give only one of --inspect FILE, --read FILE, --self-test and a program to run");
+    if (options->inspect || options->self_test)
+        return refuse_report_files(options, options->inspect ? "inspect" : "self-test");
     return jobs ? NULL : error_create("no program to run; usage: gmemcheck [OPTION]... PROGRAM [ARGUMENT]...");
 }
 

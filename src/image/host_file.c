@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <gelf.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -12,9 +13,33 @@
 #include "image/elf_sections.h"
 #include "image/fatbin.h"
 
+enum { RELEASE_STEP = 4 << 20 };
+
 static void add_image(struct host_file *file, const uint8_t *bytes, size_t size)
 {
     ARRAY_PUSH(file->images, {bytes, size, bytes - (const uint8_t *)file->mapping});
+}
+
+void host_file_release(const uint8_t *bytes, size_t size)
+{
+    size_t skew = (uintptr_t)bytes % (size_t)getpagesize();
+    (void)madvise((void *)(bytes - skew), size + skew, MADV_DONTNEED);
+}
+
+/* Moves to the next magic number of a fatbin, if there is one. */
+static bool find_magic(struct cursor *cursor)
+{
+    const uint32_t magic = FATBIN_MAGIC;
+    while (cursor->left >= sizeof magic) {
+        const uint8_t *start = cursor->at;
+        size_t window = MIN(cursor->left, (size_t)RELEASE_STEP);
+        const uint8_t *found = memmem(start, window, &magic, sizeof magic);
+        cursor_take(cursor, found ? (size_t)(found - start) : window - (sizeof magic - 1));
+        if (found)
+            return true;
+        host_file_release(start, window);
+    }
+    return false;
 }
 
 /* Steps over a fatbin, and tells whether all its entries are whole. */
@@ -31,18 +56,22 @@ static bool skip_fatbin(struct cursor *cursor)
 static struct error *scan(struct host_file *file, struct cursor cursor, bool strict)
 {
     enum { USUAL_HEADER_BYTES = 16 };
-    const uint32_t magic = FATBIN_MAGIC;
-    for (const uint8_t *found; cursor.left && (found = memmem(cursor.at, cursor.left, &magic, sizeof magic));) {
-        cursor_take(&cursor, found - cursor.at);
+    const uint8_t *released = cursor.at;
+    while (find_magic(&cursor)) {
+        const uint8_t *found = cursor.at;
         if (!strict && (cursor.left < USUAL_HEADER_BYTES ||
                         !fatbin_is_entry(found + USUAL_HEADER_BYTES, cursor.left - USUAL_HEADER_BYTES))) {
-            cursor_take(&cursor, sizeof magic);
+            cursor_take(&cursor, sizeof(uint32_t));
             continue;
         }
         if (!skip_fatbin(&cursor))
             return error_create("the fatbin at offset %#tx is truncated or corrupt",
                                 found - (const uint8_t *)file->mapping);
         add_image(file, found, cursor.at - found);
+        if (cursor.at - released >= RELEASE_STEP) {
+            host_file_release(released, cursor.at - released);
+            released = cursor.at;
+        }
     }
     return NULL;
 }

@@ -21,6 +21,9 @@ struct host_file {
 struct error *host_file_open(const char *path, struct host_file *ret);
 void host_file_close(struct host_file *file);
 
+/* Keeps our resident size from growing with the file's. These pages of it come back if they are needed again. */
+void host_file_release(const uint8_t *bytes, size_t size);
+
 /* Sets `ret[sm]` for each architecture that has a cubin in the image. */
 enum { IMAGE_SM_LIMIT = 256 };
 void embedded_image_architectures(const struct embedded_image *image, bool ret[IMAGE_SM_LIMIT]);

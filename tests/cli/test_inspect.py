@@ -1,5 +1,6 @@
 """--inspect."""
 
+import os
 import re
 
 from support import CUBIN, FIXTURES, NOT_CHECKED, CommandTest
@@ -29,6 +30,18 @@ class Inspect(CommandTest):
         self.assertRegex(output, r"UNCHECKED: .* at (fill|scale).*: \w+")
         self.assertRegex(output, r"INSPECT SUMMARY: 2 kernels, \d+ accesses, [1-9]\d* unchecked\n$")
 
+    def test_memory_does_not_grow_with_the_file(self):
+        """The second fatbin's magic number lies across two of the steps in which a file is searched."""
+        fatbin = (FIXTURES / "kernels.fatbin").read_bytes()
+        step = (4 << 20) - 3
+        with (self.folder / "large").open("wb") as file:
+            file.write(fatbin)
+            file.seek(32 * step + 1, os.SEEK_CUR)
+            file.write(fatbin)
+        process = self.start("--inspect", "large")
+        self.assertIn("4 kernels", process.stdout.read())
+        self.assertLess(os.wait4(process.pid, 0)[2].ru_maxrss, 64 << 10)
+
     def test_ptx_alone_is_said_so_and_does_not_pass(self):
         output = self.check(NOT_CHECKED, "--inspect", FIXTURES / "kernels.ptx")
         self.assertIn("only PTX", output)
@@ -47,6 +60,8 @@ class Inspect(CommandTest):
             ([FIXTURES / "static_program"], "no device code"),
             ([CUBIN, "--arch=sm_60"], "unsupported GPU sm_60"),
             ([CUBIN, "--arch=hopper"], "such as sm_90"),
+            ([CUBIN, "--json=out"], "does not take --json"),
+            ([CUBIN, "--log-file=out"], "does not take --log-file"),
         ):
             self.assertIn(cause, self.check(NOT_CHECKED, "--inspect", *words))
 

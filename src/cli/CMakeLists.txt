@@ -14,7 +14,7 @@ add_library(gmc_cli STATIC
     strays.c xid.c)
 target_include_directories(gmc_cli SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 target_link_libraries(gmc_cli PUBLIC gmc_options gmc_instrument gmc_report gmc_symbols gmc_image gmc_self_test
-    PRIVATE PkgConfig::CLI Threads::Threads ${CMAKE_DL_LIBS} ${CMAKE_DL_LIBS})
+    PRIVATE PkgConfig::CLI Threads::Threads ${CMAKE_DL_LIBS})
 
 add_executable(gmemcheck main.c)
 target_link_libraries(gmemcheck PRIVATE gmc_cli)

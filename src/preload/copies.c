@@ -269,6 +269,20 @@ CUresult on_copy_from_array(struct call *call, CUdeviceptr to, CUarray from, siz
     return CHECKED(transfer_of_copy(to, 0, size), NULL, FORWARD(cuMemcpyAtoD_v2)(to, from, offset, size));
 }
 
+CUresult on_copy_to_array_async(struct call *call, CUarray to, size_t offset, CUdeviceptr from, size_t size,
+                                CUstream stream)
+{
+    return CHECKED(transfer_of_copy(0, from, size), stream,
+                   FORWARD(cuMemcpyHtoAAsync_v2)(to, offset, from, size, stream));
+}
+
+CUresult on_copy_from_array_async(struct call *call, CUdeviceptr to, CUarray from, size_t offset, size_t size,
+                                  CUstream stream)
+{
+    return CHECKED(transfer_of_copy(to, 0, size), stream,
+                   FORWARD(cuMemcpyAtoHAsync_v2)(to, from, offset, size, stream));
+}
+
 CUresult on_set(struct call *call, CUdeviceptr to, unsigned value, size_t count)
 {
     return CHECKED(transfer_of_set(to, 0, element_size(call), count, 1), NULL,

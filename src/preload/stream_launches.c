@@ -1,6 +1,8 @@
 /* Hooks that launch a kernel in a stream. */
 #include "preload/launch.h"
 
+enum { ATTRIBUTE_COMPLETION_EVENT = 12 }; /* older headers lack it */
+
 CUresult on_launch(struct call *call, CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                    unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared, CUstream stream,
                    void **params, void **extra)
@@ -13,6 +15,15 @@ CUresult on_launch(struct call *call, CUfunction function, unsigned grid_x, unsi
                                                               block_z, shared, stream, launch.params, launch.extra));
 }
 
+static bool has_attribute(const CUlaunchConfig *config, unsigned id)
+{
+    for (unsigned i = 0; config->attrs && i < config->numAttrs; i++) {
+        if (config->attrs[i].id == id)
+            return true;
+    }
+    return false;
+}
+
 CUresult on_launch_ex(struct call *call, const CUlaunchConfig *config, CUfunction function, void **params, void **extra)
 {
     if (!config)
@@ -20,8 +31,10 @@ CUresult on_launch_ex(struct call *call, const CUlaunchConfig *config, CUfunctio
     struct launch launch;
     struct launch_request request = {function, call_stream(call, config->hStream),
                                      .shared_bytes = config->sharedMemBytes, .params = params, .extra = extra};
-    for (unsigned i = 0; config->attrs && i < config->numAttrs; i++)
-        request.cluster |= config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
+    request.cluster = has_attribute(config, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION);
+    if (has_attribute(config, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT) ||
+        has_attribute(config, ATTRIBUTE_COMPLETION_EVENT))
+        call->traits |= ORDERS;
     return launch_begin(&launch, call, &request)
                ?: launch_end(&launch, FORWARD(cuLaunchKernelEx)(config, function, launch.params, launch.extra));
 }

@@ -57,6 +57,11 @@ static void bad_copies(void)
     OK(cuMemsetD2D16(block, 120, 0, 20, 4));
     expect_refused(cuMemsetD2D16(block, 120, 0, 21, 4), past, GMC_ACCESS_WRITE, 402);
 
+    void *pinned = NULL;
+    OK(cuMemHostAlloc(&pinned, 64, 0));
+    expect_refused(cuMemcpyHtoAAsync(NULL, 0, pinned, 65, NULL), past, GMC_ACCESS_READ, 65);
+    expect_refused(cuMemcpyAtoHAsync(pinned, NULL, 0, 66, NULL), past, GMC_ACCESS_WRITE, 66);
+
     CUDA_MEMCPY3D box = {.srcMemoryType = CU_MEMORYTYPE_HOST,
                          .srcHost = host,
                          .dstMemoryType = CU_MEMORYTYPE_DEVICE,
@@ -367,6 +372,24 @@ static void the_hardware_has_the_last_word(void)
     assert_false(heard_last(GMC_REQUEST_VERDICT)->verdict.valid);
 }
 
+static void an_event_of_a_launch_orders_streams(void)
+{
+    CUdeviceptr first = 0, second = 0;
+    CUlaunchAttribute attribute = {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT};
+    CUevent *event = &attribute.value.programmaticEvent.event;
+    start();
+    CUstream a = new_stream(), b = new_stream();
+    OK(cuEventCreate(event, 0));
+    OK(cuMemAllocAsync(&first, 64, a));
+    OK(cuEventRecord(*event, a));
+    OK(cuMemAllocAsync(&second, 64, a));
+    struct fill_arguments arguments = {.traced = first};
+    OK(cuLaunchKernelEx(&(CUlaunchConfig){.hStream = a, .attrs = &attribute, .numAttrs = 1}, fill,
+                        FILL_PARAMS(arguments), NULL));
+    OK(cuStreamWaitEvent(b, *event, 0));
+    launch_in(b, fill, second);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -389,6 +412,7 @@ int main(void)
         SCENARIO(heap_leaks_at_a_reset, .configure = leak_check),
         SCENARIO(unknown_addresses_are_judged),
         SCENARIO(the_hardware_has_the_last_word),
+        SCENARIO(an_event_of_a_launch_orders_streams),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -38,7 +38,8 @@ struct exec {
     struct map positions; /* of nodes by handle, plus 1 */
 };
 
-/* The driver does not let two threads use one executable graph at once, so the lock guards only this map. */
+/* The driver does not let two threads use one executable graph at once, so the lock guards only this map. Any thread
+ * may search all that are in it, so the list of an entry's nodes is never resized. */
 static struct map execs;
 static struct map conditionals; /* the bodies of each node, in a list that ends in NULL */
 
@@ -148,24 +149,24 @@ static void add_nodes(struct exec *exec, CUgraph graph, CUgraphNode parent, bool
         if ((int)type == NODE_TYPE_CONDITIONAL)
             add_bodies(exec, handles[i], parent ?: handles[i], changeable);
     }
-    exec->is_counted = false;
-    exec->renewed_at = 0;
 }
 
-static void remove_nodes(struct exec *exec)
+/* Has the nodes of `contents`, which can be changed only if that is the graph that it was made from. */
+static struct exec *exec_create(CUgraph graph, CUgraph contents)
 {
-    ARRAY_EACH (node, exec->nodes)
-        node_clear(node);
-    exec->nodes.count = 0;
-    exec->is_counted = false;
-    map_clear(&exec->positions);
+    struct exec *exec = xcalloc(1, sizeof *exec);
+    exec->graph = graph;
+    add_nodes(exec, contents, NULL, contents == graph);
+    return exec;
 }
 
 static void exec_destroy(struct exec *exec)
 {
     if (!exec)
         return;
-    remove_nodes(exec);
+    ARRAY_EACH (node, exec->nodes)
+        node_clear(node);
+    map_clear(&exec->positions);
     free(exec->nodes.items);
     free(exec);
 }
@@ -174,9 +175,7 @@ static CUresult instantiated(CUresult result, const CUgraphExec *handle, CUgraph
 {
     if (result)
         return result;
-    struct exec *exec = xcalloc(1, sizeof *exec);
-    exec->graph = graph;
-    add_nodes(exec, graph, NULL, true);
+    struct exec *exec = exec_create(graph, graph);
     HOLD(LOCK_STATE);
     exec_destroy(map_put(&execs, *handle, exec));
     return result;
@@ -196,11 +195,13 @@ CUresult on_instantiate_with(struct call *call, CUgraphExec *ret, CUgraph graph,
 /* The driver pairs the new graph's nodes with the old ones by itself, and does not say how. */
 static CUresult updated(CUresult result, CUgraphExec handle, CUgraph graph)
 {
-    struct exec *exec = result ? NULL : find_exec(handle);
-    if (exec) {
-        remove_nodes(exec);
-        add_nodes(exec, graph, NULL, graph == exec->graph);
-    }
+    const struct exec *old = result ? NULL : find_exec(handle);
+    if (!old)
+        return result;
+    struct exec *exec = exec_create(old->graph, graph);
+    HOLD(LOCK_STATE);
+    exec->holds_graph = old->holds_graph;
+    exec_destroy(map_put(&execs, handle, exec));
     return result;
 }
 

@@ -1,5 +1,6 @@
 /* Graphs: their nodes keep bounds, which must follow frees. */
 #include <dlfcn.h>
+#include <pthread.h>
 
 #include "steps.h"
 
@@ -67,7 +68,9 @@ static void a_node_that_cannot_be_renewed_is_reported(void)
 {
     start();
     CUdeviceptr old = allocate(100), new = allocate(200);
-    CUgraphExec exec = instantiate(capture(old));
+    CUgraph first = capture(old);
+    CUgraphExec exec = instantiate(first);
+    OK(cuGraphDestroy(first));
     OK(cuGraphExecUpdate_v2(exec, capture(new), NULL));
     OK(cuMemFree(old));
     assert_int_equal(replay(exec).pointer.high, 200);
@@ -75,6 +78,8 @@ static void a_node_that_cannot_be_renewed_is_reported(void)
     OK(cuMemFree(new));
     replay(exec);
     assert_int_equal(expect_finding(GMC_FINDING_USE_AFTER_ASYNC_FREE)->block.start, new);
+    OK(cuGraphExecDestroy(exec));
+    assert_int_equal(double_state.graphs, 1);
 }
 
 static CUgraphNode add_node(CUgraph graph, struct node_params *params)
@@ -185,6 +190,30 @@ static void a_node_stays_with_its_own_gpu(void)
     assert_int_equal(renewed.launch.state, state);
 }
 
+enum { ROUNDS = 200000 };
+
+static void *destroy_nodes(void *node)
+{
+    for (int i = 0; i < ROUNDS; i++)
+        OK(cuGraphDestroyNode(node));
+    return NULL;
+}
+
+static void threads_change_their_own_graphs_at_once(void)
+{
+    CUgraphNode node = NULL;
+    pthread_t thread;
+    start();
+    CUgraph graph = capture(allocate(100));
+    CUgraphExec exec = instantiate(graph);
+    OK(cuGraphGetNodes(capture(0), &node, &(size_t){1}));
+    assert_int_equal(pthread_create(&thread, NULL, destroy_nodes, node), 0);
+    for (int i = 0; i < ROUNDS; i++)
+        OK(cuGraphExecUpdate_v2(exec, graph, NULL));
+    pthread_join(thread, NULL);
+    assert_int_equal(replay(exec).pointer.high, 100);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -196,6 +225,7 @@ int main(void)
         SCENARIO(a_graphs_own_blocks_outlive_their_free),
         SCENARIO(a_conditional_body_counts_and_is_renewed),
         SCENARIO(a_node_stays_with_its_own_gpu),
+        SCENARIO(threads_change_their_own_graphs_at_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

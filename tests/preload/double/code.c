@@ -301,6 +301,11 @@ API(cuGraphAddNode_v2, CUgraphNode *ret, CUgraph graph, void *dependencies, void
     return double_cuGraphCreate(&(*ret)->body, 0);
 }
 
+API(cuGraphDestroyNode, CUgraphNode node)
+{
+    return CUDA_SUCCESS;
+}
+
 API(cuGraphGetNodes, CUgraph graph, CUgraphNode *ret, size_t *ret_count)
 {
     for (size_t i = 0; ret && i < graph->count; i++)

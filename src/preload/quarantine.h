@@ -9,7 +9,7 @@ uint64_t quarantine_limit(const struct context *context); /* in bytes */
 bool quarantine_accepts(const struct block *block);
 void quarantine_add(const struct block *block);
 uint64_t quarantine_device_bytes(CUdevice device);
-/* For a context that is gone, and took its memory along. */
+/* For a context that ends, and takes its memory along. */
 void quarantine_forget(const void *context);
 
 /* If it is full and its oldest block is device memory of this context, lets that go and returns its address for the

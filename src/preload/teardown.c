@@ -85,6 +85,15 @@ static void drain(struct context *context)
         heap_take_stock(context);
 }
 
+/* The driver may give the addresses of its blocks to another thread before the call that ends it has returned, so the
+ * quarantine must not free them any more. */
+static void drain_for_good(struct context *context)
+{
+    drain(context);
+    HOLD(LOCK_STATE);
+    quarantine_forget(context);
+}
+
 /* Goes by id, since the list may change between calls. */
 static struct context *next_context(uint32_t after_id)
 {
@@ -187,7 +196,7 @@ static void set_handle_usable(struct context *context, bool usable)
 CUresult on_context_destroy(struct call *call, CUcontext handle)
 {
     struct context *context = known_context(handle);
-    drain(context);
+    drain_for_good(context);
     set_handle_usable(context, false);
     CUresult result = FORWARD(cuCtxDestroy_v2)(handle);
     if (result)
@@ -258,7 +267,7 @@ CUresult on_primary_release(struct call *call, CUdevice device)
 CUresult on_primary_reset(struct call *call, CUdevice device)
 {
     CUcontext handle = change_references(device, 0).handle;
-    drain(known_context(handle));
+    drain_for_good(known_context(handle));
     CUresult result = FORWARD(cuDevicePrimaryCtxReset_v2)(device);
     if (!result)
         end_if_known(known_context(handle));

@@ -1,6 +1,7 @@
 /* Blocks of every kind: padding, quarantine, history, and what queries say of them. */
 #include <dlfcn.h>
 #include <malloc.h>
+#include <pthread.h>
 #include <string.h>
 
 #include "steps.h"
@@ -328,6 +329,37 @@ static void a_primary_context_ends_with_its_last_green_one(void)
     expect_block(allocate(8), 8, GMC_BLOCK_DEVICE);
 }
 
+static CUdeviceptr quarantined;
+
+/* Running out of memory empties the quarantine. */
+static void *reuse_and_run_out(void *unused)
+{
+    CUdeviceptr base = 0;
+    size_t size = 0;
+    use_device(1);
+    assert_int_equal(allocate(7000), quarantined);
+    assert_int_equal(cuMemAlloc(&base, SIZE_MAX), CUDA_ERROR_OUT_OF_MEMORY);
+    OK(cuMemGetAddressRange(&base, &size, quarantined));
+    allocate(8);
+    return unused;
+}
+
+static void meanwhile_on_another_gpu(void)
+{
+    pthread_t thread;
+    assert_int_equal(pthread_create(&thread, NULL, reuse_and_run_out, NULL), 0);
+    pthread_join(thread, NULL);
+}
+
+static void the_quarantine_frees_nothing_of_an_ending_context(void)
+{
+    start();
+    quarantined = allocate(7000);
+    OK(cuMemFree(quarantined));
+    double_state.after_reset = meanwhile_on_another_gpu;
+    OK(cuDevicePrimaryCtxReset_v2(0));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -350,6 +382,7 @@ int main(void)
         SCENARIO(the_index_agrees_with_a_model),
         SCENARIO(managed_memory_attaches_by_its_own_size),
         SCENARIO(a_primary_context_ends_with_its_last_green_one),
+        SCENARIO(the_quarantine_frees_nothing_of_an_ending_context),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -97,6 +97,8 @@ API(cuDevicePrimaryCtxReset_v2, CUdevice device)
 {
     double_free_context_memory(&primaries[device]);
     double_state.sticky = CUDA_SUCCESS;
+    if (double_state.after_reset)
+        double_state.after_reset();
     return CUDA_SUCCESS;
 }
 

@@ -67,6 +67,7 @@ struct double_state {
     atomic_size_t used_bytes, waits, graphs, graph_changes;
     size_t stack_limit;
     void (*run_kernel)(void **params); /* if set, it plays the GPU's part in each launch */
+    void (*after_reset)(void);         /* if set, it runs once a context's memory is free, before the call returns */
 };
 
 extern struct double_state double_state;

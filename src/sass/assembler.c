@@ -238,8 +238,10 @@ void sass_copy(struct sass_assembler *as, const struct sass_insn *insn)
     drop_needless_barriers(as, insn);
     if (waits_too_soon(as, insn))
         sass_set_stall(&as->words.items[as->words.count - 1], BARRIER_LATENCY);
-    if (insn->added_barrier && as->tracked_count < SASS_MAX_TRACKED)
-        as->tracked[as->tracked_count++] = (struct sass_tracked){as->words.count, insn->writes[0]};
+    if (insn->added_barrier && as->tracked_count < SASS_MAX_TRACKED) {
+        struct sass_span surely_written = {insn->writes[0].first, insn->inexact ? 1 : insn->writes[0].count};
+        as->tracked[as->tracked_count++] = (struct sass_tracked){as->words.count, surely_written};
+    }
     append(as, insn);
 }
 

@@ -219,17 +219,26 @@ static void add_predicate_mask(struct sass_insn *insn, unsigned file, bool write
             add_write(insn, file + i, 1);
 }
 
+static unsigned warpgroup_columns(const struct sass_insn *insn)
+{
+    unsigned field = sass_get(insn->word, SASS_GMMA_COLUMNS);
+    if (insn->opcode == SASS_HGMMA || insn->opcode == SASS_QGMMA)
+        return 8 * (field % 32 + 1);
+    /* Integer forms go by eights up to 32, and then by sixteens. */
+    unsigned step = insn->opcode == SASS_IGMMA ? (field + 2) / 3 : field;
+    return step < 4 ? 8 * (step + 1) : 16 * (step - 1);
+}
+
 static void add_warpgroup_operands(struct sass_insn *insn)
 {
-    /* Half a register for each column. Integer forms number their columns otherwise, so assume the most. */
-    bool by_eights = insn->opcode == SASS_HGMMA || insn->opcode == SASS_QGMMA;
-    unsigned accumulators = by_eights ? 4 * (sass_get(insn->word, SASS_GMMA_COLUMNS) % 32 + 1) : 128;
+    unsigned accumulators = warpgroup_columns(insn) / 2;
     if (insn->opcode == SASS_HGMMA && !sass_get(insn->word, SASS_GMMA_FLOAT_RESULT))
         accumulators /= 2;
     add_write(insn, sass_get(insn->word, SASS_DST), accumulators);
     add_read(insn, sass_get(insn->word, SASS_SRC_64), accumulators);
     if (sass_get(insn->word, SASS_FORM) == SASS_B_UNIFORM)
         add_read(insn, sass_get(insn->word, SASS_SRC_A), 4);
+    add_read(insn, sass_get(insn->word, SASS_OFFSET) & SASS_RZ, sass_get(insn->word, SASS_SIGNED));
 }
 
 static void add_matrix_operands(struct sass_insn *insn, struct opcode_row *row)
@@ -250,6 +259,14 @@ static unsigned tensor_memory_registers(sass_word word)
 {
     static const uint8_t BY_SHAPE[] = {2, 4, 1, 1};
     return BY_SHAPE[sass_get(word, SASS_TENSOR_MEMORY_SHAPE)] << sass_get(word, SASS_TENSOR_MEMORY_COUNT);
+}
+
+static void narrow_paired_floats(const struct sass_insn *insn, struct opcode_row *row)
+{
+    sass_word word = insn->word;
+    row->sources[SASS_A] -= sass_get(word, SASS_SINGLE_A);
+    row->sources[SASS_B] -= sass_get(word, insn->opcode == SASS_FADD2 ? SASS_SINGLE_ADDEND : SASS_SINGLE_FACTOR);
+    row->sources[SASS_C] -= insn->opcode == SASS_FFMA2 && sass_get(word, SASS_SINGLE_ADDEND);
 }
 
 /* Consumer Blackwell has 64-bit forms of some integer instructions. */
@@ -334,9 +351,7 @@ static void refine(struct sass_insn *insn, struct opcode_row *row)
     case SASS_FFMA2:
     case SASS_FMUL2:
     case SASS_FADD2:
-        row->sources[SASS_A] -= sass_get(word, SASS_SINGLE_A);
-        row->sources[SASS_B] -= sass_get(word, insn->opcode == SASS_FADD2 ? SASS_SINGLE_ADDEND : SASS_SINGLE_FACTOR);
-        row->sources[SASS_C] -= insn->opcode == SASS_FFMA2 && sass_get(word, SASS_SINGLE_ADDEND);
+        narrow_paired_floats(insn, row);
         break;
     case SASS_HMMA:
     case SASS_IMMA:
@@ -368,7 +383,6 @@ static void refine(struct sass_insn *insn, struct opcode_row *row)
     case SASS_BGMMA:
     case SASS_QGMMA:
         add_warpgroup_operands(insn);
-        add_read(insn, sass_get(word, SASS_OFFSET) & SASS_RZ, sass_get(word, SASS_SIGNED));
         break;
     default:
         break;

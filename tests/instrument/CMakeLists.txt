@@ -1,4 +1,4 @@
-add_library(judges STATIC listing.c undo.c timing.c scoreboards.c values.c coverage.c machine.c bounds.c judges.c)
+add_library(judges STATIC listing.c undo.c timing.c scoreboards.c values.c coverage.c machine.c bounds.c calls.c judges.c)
 target_include_directories(judges PUBLIC ../sass)
 target_link_libraries(judges PUBLIC gmc_instrument gmc_sass gmc_image)
 

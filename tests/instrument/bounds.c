@@ -137,25 +137,16 @@ static bool reaches_access(struct trial *trial)
     return true;
 }
 
-static uint64_t read_part(const struct trial *trial, struct sass_span part)
-{
-    uint64_t value = 0;
-    memcpy(&value, &trial->program[part.first], (size_t)4 * part.count);
-    return value;
-}
-
 /* Sets the registers to come as near to an address as they can. Returns the address that they give. */
 static uint64_t aim(struct trial *trial, const struct sass_access *access, uint64_t address)
 {
-    bool wide = access->space == GMC_SPACE_GLOBAL || access->space == GMC_SPACE_GENERIC;
     bool by_base = access->base.count >= access->uniform.count;
     struct sass_span varied = by_base ? access->base : access->uniform;
-    uint64_t value = address - access->offset - read_part(trial, by_base ? access->uniform : access->base);
+    uint64_t value = address - access->offset - read_span(trial->program, by_base ? access->uniform : access->base);
     value = by_base && access->scale ? (uint32_t)value >> access->scale : value;
     if (varied.first != SASS_SP)
         memcpy(&trial->program[varied.first], &value, (size_t)4 * varied.count);
-    address = (read_part(trial, access->base) << access->scale) + read_part(trial, access->uniform) + access->offset;
-    return wide ? address : (uint32_t)address;
+    return effective_address(access, trial->program);
 }
 
 static bool is_valid(const struct trial *trial, const struct sass_access *access, uint64_t address)

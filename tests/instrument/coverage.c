@@ -65,7 +65,9 @@ static void derive(struct coverage *state, const struct sass_insn *insn)
 bool is_exempt(const struct listing *listing, uint32_t original, const struct sass_access *access)
 {
     if (access->space == GMC_SPACE_CONSTANT)
-        return access->bank != USER_BANK && (access->bank || !listing->function->is_kernel);
+        return (access->bank != USER_BANK && (access->bank || !listing->function->is_kernel)) ||
+               !sass_is_guarded(
+                   &listing->source->lines[original].insn); /* it may have been hoisted past its condition */
     if (access->space != GMC_SPACE_LOCAL)
         return false;
     if (access->base.first == SASS_SP && !access->uniform.count && access->offset >= 0)

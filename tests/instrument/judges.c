@@ -62,6 +62,9 @@ void judge_rewritten(struct listing *ret, const struct listing *source, const st
     judge_timing(ret);
     judge_scoreboards(ret);
     const struct instrumented_kernel *kernel = kernel_for(result, ret);
-    if (kernel && !ret->problems)
+    if (ret->problems)
+        return;
+    judge_calls(ret);
+    if (kernel)
         judge_bounds(ret, kernel, !options->no_optimize);
 }

@@ -26,6 +26,9 @@ bool is_exempt(const struct listing *listing, uint32_t original, const struct sa
 /* The fast checks pass no address that is outside its space or misaligned. It counts the valid ones that they pass. */
 void judge_bounds(struct listing *listing, const struct instrumented_kernel *kernel, bool optimized);
 
+/* The slow path is told the address, size and guard that the access has. */
+void judge_calls(struct listing *listing);
+
 /* Builds the listing of one of a cubin's functions, and runs all the judges that apply. */
 void judge_original(struct listing *ret, const struct cubin *cubin, size_t index, const char *version);
 void judge_rewritten(struct listing *ret, const struct listing *source, const struct instrumented *result,

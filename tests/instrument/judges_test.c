@@ -85,6 +85,17 @@ CASE(a_check_that_is_too_narrow)
     expect_problem(&s, "its checks let");
 }
 
+CASE(a_wrong_address_for_the_slow_path)
+{
+    enum { R_OFFSET = 5 };
+    AUTO_SUBJECT s;
+    subject_init(&s, state, "single", NORMAL);
+    for (uint32_t at = hot_end(&s); at < s.listing.count; at++)
+        if (s.listing.lines[at].insn.opcode == SASS_MOV && s.listing.lines[at].insn.writes[0].first == R_OFFSET)
+            change(&s, at, SASS_IMMEDIATE, 4);
+    expect_problem(&s, "wrong address");
+}
+
 CASE(lower_occupancy)
 {
     AUTO_SUBJECT s;
@@ -103,6 +114,7 @@ int main(__attribute__((unused)) int argc, char **argv)
         cmocka_unit_test(a_register_that_is_not_put_back),
         cmocka_unit_test(a_missing_check),
         cmocka_unit_test(a_check_that_is_too_narrow),
+        cmocka_unit_test(a_wrong_address_for_the_slow_path),
         cmocka_unit_test(lower_occupancy),
     };
     return run_for_each_cubin(tests, COUNT_OF(tests), argv + 1);

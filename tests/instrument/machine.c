@@ -3,6 +3,24 @@
 #include <math.h>
 #include <string.h>
 
+uint64_t read_span(const uint32_t *values, struct sass_span span)
+{
+    uint64_t value = 0;
+    memcpy(&value, &values[span.first], (size_t)4 * span.count);
+    return value;
+}
+
+uint64_t wrap_address(const struct sass_access *access, uint64_t address)
+{
+    return access->space == GMC_SPACE_GLOBAL || access->space == GMC_SPACE_GENERIC ? address : (uint32_t)address;
+}
+
+uint64_t effective_address(const struct sass_access *access, const uint32_t *values)
+{
+    uint64_t base = read_span(values, access->base) << access->scale;
+    return wrap_address(access, base + read_span(values, access->uniform) + access->offset);
+}
+
 bool machine_holds(const struct machine *machine, unsigned predicate)
 {
     return ((predicate & SASS_PT) == SASS_PT || machine->values[SASS_P(predicate)]) != (predicate >= SASS_NOT);
@@ -119,12 +137,11 @@ static void move_data(struct machine *machine, const struct sass_insn *insn)
     static const struct gmc_cache_entry ZEROS;
     struct sass_accesses all = accesses_of(insn);
     const struct sass_access *access = all.items;
-    uint64_t base = 0;
-    memcpy(&base, &machine->values[access->base.first], (size_t)4 * access->base.count);
-    const void *from = base + access->offset == machine->entry_address ? &machine->entry : &ZEROS;
+    uint64_t address = effective_address(access, machine->values);
+    const void *from = address == machine->entry_address ? &machine->entry : &ZEROS;
     if (access->space == GMC_SPACE_CONSTANT)
-        from = machine->bank + (base + access->offset) % (sizeof machine->bank - access->size);
-    if (access->space == GMC_SPACE_LOCAL) {
+        from = machine->bank + address % (sizeof machine->bank - access->size);
+    if (access->space == GMC_SPACE_LOCAL && access->offset < 0) {
         uint32_t *slot = machine->below_stack + (GMC_STACK_RESERVE + access->offset) / 4;
         from = memcpy(slot, &machine->values[all.data[0].first], (size_t)4 * all.data[0].count);
     }

@@ -21,3 +21,10 @@ bool machine_branches(const struct machine *machine, const struct sass_insn *ins
 
 /* Returns false for an instruction that it does not know. */
 bool machine_run(struct machine *machine, const struct sass_insn *insn);
+
+/* These take the values of all registers. */
+uint64_t read_span(const uint32_t *values, struct sass_span span);
+uint64_t effective_address(const struct sass_access *access, const uint32_t *values);
+
+/* Cuts an address to the width of its space. */
+uint64_t wrap_address(const struct sass_access *access, uint64_t address);

@@ -82,7 +82,7 @@ static unsigned read_latency(unsigned sm, const struct result *result, enum clas
     return uniform_latency(result->class, reader, result->reg >= SASS_UP(0));
 }
 
-/* A result must not land after the one that replaces it. */
+/* A result must not land after the one that replaces it. CS2R is too slow for that. */
 static unsigned overwrite_latency(const struct result *result, enum class writer)
 {
     if (result->class == TO_UNIFORM && writer != TO_UNIFORM && result->reg < SASS_P(0))
@@ -114,7 +114,7 @@ static unsigned needed_after(unsigned sm, const struct result *result, const str
         bool as_guard = sass_is_guarded(insn) && insn->reads[0].first == result->reg && result->reg >= SASS_P(0);
         return read_latency(sm, result, as_guard ? GUARD : class_of(insn)) - allowance(result, line);
     }
-    return writes && !insn->inexact ? overwrite_latency(result, class_of(insn)) : 0;
+    return writes && !insn->inexact && insn->opcode != SASS_CS2R ? overwrite_latency(result, class_of(insn)) : 0;
 }
 
 static void check_fields(struct listing *listing, uint32_t at, const struct timing *state)

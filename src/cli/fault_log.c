@@ -202,6 +202,10 @@ void fault_log_scan(struct fault_log *log, enum fault_urgency urgency)
     for (size_t i = 0; i < GMC_MAX_FAULTS; i++)
         if (LOAD(log->shared->faults[i].ready) && !is_quiet(&log->shared->faults[i]))
             scan_record(log, i, urgency, now);
+    if (LOAD(log->shared->heap_overflowed) && log->process->session->options->check_device_heap)
+        session_fail(log->process->session,
+                     error_create("kernels hold more blocks from malloc than can be tracked, so the device heap was "
+                                  "not checked; --check-device-heap no accepts that"));
     if (LOAD(log->shared->lost))
         session_fail(
             log->process->session,

@@ -27,7 +27,8 @@ static struct error *copy_text(FILE *from, FILE *to, size_t limit)
         if (memchr(chunk, 0, size))
             return error_create("it is not UTF-8 text");
         size_t mark = total == 0 && size >= 3 && memcmp(chunk, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-        fwrite(chunk + mark, 1, size - mark, to);
+        if (fwrite(chunk + mark, 1, size - mark, to) != size - mark) /* ferror() does not show this in memory */
+            return error_create("there is not enough memory");
     }
     return ferror(from) ? error_from_errno() : NULL;
 }

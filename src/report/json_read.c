@@ -175,6 +175,15 @@ static struct error *check_value_count(const char *text)
     return NULL;
 }
 
+static struct error *parse_failure(json_tokener *tokener)
+{
+    enum json_tokener_error cause = json_tokener_get_error(tokener);
+    if (cause == json_tokener_success) /* json-c has no code for this before 0.17 */
+        return error_create("there is not enough memory");
+    return error_create("bad JSON at byte %zu: %s", json_tokener_get_parse_end(tokener),
+                        json_tokener_error_desc(cause));
+}
+
 struct error *parse_saved_run(const char *text, struct results *results)
 {
     if (text[strspn(text, " \t\r\n")] != '{')
@@ -183,9 +192,7 @@ struct error *parse_saved_run(const char *text, struct results *results)
     json_tokener *tokener = or_exit(json_tokener_new());
     json_tokener_set_flags(tokener, JSON_TOKENER_STRICT);
     json_object *root = json_tokener_parse_ex(tokener, text, (int)strlen(text) + 1);
-    struct error *err = root ? decode_document(results, root)
-                             : error_create("bad JSON at byte %zu: %s", json_tokener_get_parse_end(tokener),
-                                            json_tokener_error_desc(json_tokener_get_error(tokener)));
+    struct error *err = root ? decode_document(results, root) : parse_failure(tokener);
     json_tokener_free(tokener);
     json_object_put(root);
     return err;

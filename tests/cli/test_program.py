@@ -4,6 +4,7 @@ import fcntl
 import os
 import pty
 import re
+import resource
 import shlex
 import shutil
 import signal
@@ -123,6 +124,15 @@ class Status(CommandTest):
         with open("/dev/full", "w") as full:
             self.check(NOT_CHECKED, *scenario("start"), stdout=full)
             self.check(NOT_CHECKED, "--help", stdout=full)
+
+    def test_input_that_does_not_fit_in_memory_is_not_taken_in_part(self):
+        def cap():
+            resource.setrlimit(resource.RLIMIT_DATA, (12 << 20, 12 << 20))
+
+        self.script("rules", "#" * (15 << 20) + "\nleak\n")
+        self.script("run", '{"findings": [' + "{}," * 100_000 + "{}]}")
+        for option in "--suppressions=rules", "--baseline=run":
+            self.assertRegex(self.check(NOT_CHECKED, NO_CUDA, option, "true", preexec_fn=cap), "(enough|out of) memory")
 
     def test_closed_pipe(self):
         reader, writer = os.pipe()

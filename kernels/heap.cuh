@@ -10,7 +10,7 @@ typedef gmc_heap_block heap_block;
 
 struct heap : gmc_heap {
     enum { WAYS = GMC_HEAP_WAYS, FREED = GMC_HEAP_FREED, SIZE_BITS = GMC_HEAP_SIZE_BITS };
-    enum { SMALLEST_CLASS = 5, MARGIN = 4096 };
+    enum { SMALLEST_CLASS = 5, MARGIN = 4096, CLAIMED = 2 /* a start that no block has */ };
 };
 
 static_assert(sizeof(gmc_state) + sizeof(tallies) <= GMC_HEAP_OFFSET, "the state must fit");
@@ -43,13 +43,16 @@ DEVICE void heap_add(const call &c, uint64_t start, uint64_t size)
         heap_block *way = &bucket[i % heap::WAYS];
         counter seen = __ldcg(&way->start);
         bool usable = i < heap::WAYS ? !seen || seen == (start | heap::FREED) : seen & heap::FREED;
-        if (usable && atomicCAS(&way->start, seen, start) == seen) {
+        if (usable && atomicCAS(&way->start, seen, heap::CLAIMED) == seen) {
             __stcg(&way->size, size);
+            __threadfence();
+            __stcg(&way->start, start);
             __threadfence();
             return;
         }
     }
     h->overflowed = 1;
+    global_pointer<gmc_fault_log>(LAUNCH(c, faults))->heap_overflowed = 1;
 }
 
 DEVICE uint64_t size_of(ulonglong2 block)
@@ -93,11 +96,11 @@ DEVICE heap_block *heap_find(const call &c, uint64_t address)
     return best;
 }
 
-DEVICE bool near_heap(const call &c, uint64_t address)
+DEVICE bool near_heap(const call &c, uint64_t address, uint32_t margin)
 {
     heap *h = the_heap(c);
     counter highest = __ldcg(&h->highest);
-    return highest && address < highest + heap::MARGIN && address + heap::MARGIN >= ~__ldcg(&h->inverted_lowest);
+    return highest && address < highest + margin && address + margin >= ~__ldcg(&h->inverted_lowest);
 }
 
 /* Judges an access near the heap or, with a size of 0, a call of free, which it also carries out. */
@@ -107,6 +110,11 @@ DEVICE verdict judge_heap(const call &c, uint64_t address, uint32_t size)
     ulonglong2 block = found ? __ldcg((ulonglong2 *)found) : ulonglong2{};
     uint64_t start = block.x & ~(counter)heap::FREED;
     bool live = found && start == block.x;
+    /* Once a block is marked as freed, its way may be taken for another. */
+    if (!size && live && start == address) {
+        __stcg(&found->size, block.y | atomicAdd(&the_heap(c)->frees, 1) << heap::SIZE_BITS);
+        __threadfence();
+    }
     uint32_t kind;
     if (size)
         kind = !holds({start, start + size_of(block)}, address, size) ? GMC_FAULT_OUT_OF_BOUNDS
@@ -117,8 +125,7 @@ DEVICE verdict judge_heap(const call &c, uint64_t address, uint32_t size)
     else
         kind = live && atomicCAS(&found->start, start, start | heap::FREED) == start ? GMC_FAULT_NONE
                                                                                      : GMC_FAULT_DOUBLE_FREE;
-    if (!size && !kind)
-        __stcg(&found->size, block.y | atomicAdd(&the_heap(c)->frees, 1) << heap::SIZE_BITS);
+
     if (__ldcg(&the_heap(c)->overflowed))
         kind = GMC_FAULT_NONE;
     return outside(kind, GMC_SPACE_GLOBAL, address, size, start, size_of(block));

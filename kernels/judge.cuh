@@ -46,6 +46,9 @@ DEVICE range range_at_hand(const call &c, uint64_t address, uint64_t size)
 {
     uint64_t params = bank0<uint64_t>(BANK_PARAMS_ADDRESS) + BANK_PARAMS_BIAS;
     range found = {params, params + c.launch - BANK_PARAMS};
+    uint64_t constants = bank0<uint64_t>(BANK_CONSTANT_WINDOW);
+    if (address - constants < FRAME(c, constant_size))
+        found = {constants, constants + FRAME(c, constant_size)};
     uint32_t arguments = LAUNCH(c, range_count);
 #pragma unroll 1
     for (uint32_t i = 0; i < arguments + GMC_CACHE_LEVELS && !holds(found, address, size); i++)
@@ -89,7 +92,8 @@ DEVICE verdict judge_global(const call &c, uint64_t address, uint64_t size, bool
 {
     verdict v = outside(GMC_FAULT_NONE, GMC_SPACE_GLOBAL, address, size, 0, 0);
     range origin = c.what.pointer == GMC_SITE_NO_POINTER ? range{} : argument_range(c, c.what.pointer);
-    bool leaves_origin = origin.end && has_detail(c, GMC_DETAIL_EXACT_ORIGIN) && !holds(origin, address, size);
+    bool leaves_origin = origin.end && has_detail(c, GMC_DETAIL_EXACT_ORIGIN) &&
+                         !(LAUNCH(c, loose_pointers) >> c.what.pointer & 1) && !holds(origin, address, size);
     valid = range_at_hand(c, address, size);
     bool loaded = has_detail(c, GMC_DETAIL_LOADED_ORIGIN);
     if (holds(valid, address, size) && !wants_block && !leaves_origin &&
@@ -105,7 +109,7 @@ DEVICE verdict judge_global(const call &c, uint64_t address, uint64_t size, bool
     const gmc_index *index = global_pointer<gmc_index>(LAUNCH(c, index));
     uint64_t since = LAUNCH(c, since), until = LAUNCH(c, until);
     gmc_claim claim =
-        near_heap(c, address) ? GMC_CLAIM_NONE : gmc_index_find(index, address, size, since, until, &v.block);
+        near_heap(c, address, 0) ? GMC_CLAIM_NONE : gmc_index_find(index, address, size, since, until, &v.block);
     if (claim == GMC_CLAIM_VALID || claim == GMC_CLAIM_LATER) {
         valid = {v.block->start, v.block->start + v.block->size};
         if (loaded && !holds(valid, loaded_pointer(c), 1))

@@ -61,8 +61,9 @@ DEVICE uint32_t outer_callers(const call &c, uint64_t code_address)
 DEVICE uint64_t fault_key(const call &c, const place &at, uint32_t kind, uint32_t space)
 {
     uint64_t key = mix(LAUNCH(c, module), (uint64_t)LAUNCH(c, kernel) << 32 | at.function);
+    uint32_t outer = at.has_callers && kind != GMC_FAULT_UNKNOWN_ADDRESS ? outer_callers(c, at.code_address) : 0;
     key = mix(key, c.where.insn << 8 | kind << 4 | is_quiet(c) << 3 | space);
-    return mix(key, at.has_callers ? (uint64_t)outer_callers(c, at.code_address) << 32 | FRAME(c, caller) : 0) | 1;
+    return mix(key, at.has_callers ? (uint64_t)outer << 32 | FRAME(c, caller) : 0) | 1;
 }
 
 DEVICE tally *find_tally(const call &c, uint64_t key, bool create)

@@ -67,5 +67,6 @@ struct gmc_fault {
 struct gmc_fault_log {
     uint32_t changed; /* the device sets it after every update; the host may clear it before it reads the records */
     uint32_t lost;    /* set when a proven fault found the log full */
+    uint32_t heap_overflowed;                /* see gmc_heap */
     struct gmc_fault faults[GMC_MAX_FAULTS]; /* taken in order, though a later one may become ready first */
 };

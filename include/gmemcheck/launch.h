@@ -27,7 +27,7 @@ struct __attribute__((aligned(16))) gmc_launch {
     uint32_t stack;          /* the host stack of the launch */
     uint32_t flags;          /* enum gmc_launch_flag */
     uint32_t range_count;    /* the plan's pointer_count + spare_ranges */
-    uint32_t unused;
+    uint32_t loose_pointers; /* a bit for each pointer rule whose accesses may go to any allocation */
 };
 
 enum gmc_launch_flag {

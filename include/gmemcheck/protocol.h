@@ -34,8 +34,9 @@ enum gmc_setting_flag {
     GMC_SETTING_NVTX = 1 << 5,
     GMC_SETTING_USE_BEFORE_ALLOC = 1 << 6, /* the two kinds of stream-ordered race */
     GMC_SETTING_USE_AFTER_FREE = 1 << 7,
-    GMC_SETTING_MODULE_LEAKS = 1 << 8, /* report modules from cuModuleLoad* that are never unloaded */
-    GMC_SETTING_CORE_DUMPS = 1 << 9,   /* have the driver dump the GPU's threads at an exception */
+    GMC_SETTING_MODULE_LEAKS = 1 << 8,    /* report modules from cuModuleLoad* that are never unloaded */
+    GMC_SETTING_CORE_DUMPS = 1 << 9,      /* have the driver dump the GPU's threads at an exception */
+    GMC_SETTING_EVERY_CROSSING = 1 << 10, /* go on looking at a pointer that has led into another allocation */
 };
 
 enum gmc_api_errors {

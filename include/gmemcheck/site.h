@@ -76,7 +76,8 @@ struct gmc_frame {
     uint64_t base, uniform;
     uint32_t operands[7];
     uint32_t borrowed_predicate, barrier, parked;
-    uint32_t borrowed[12]; /* for the fast path, when it has no free registers */
+    uint32_t constant_size, unused[3]; /* of the module's __constant__ data */
+    uint32_t borrowed[12];             /* for the fast path, when it has no free registers */
 };
 
 /* Says that addresses whose high word is `tag` are valid from `low` up to `high`, in launches of that epoch. The ends

@@ -41,6 +41,18 @@ void direct_reserve(struct function *f, struct check *check)
         *check = settled;
 }
 
+struct check direct_second_chance(struct function *f, const struct check *check)
+{
+    struct check lookup = *check;
+    lookup.method = METHOD_LOOKUP;
+    lookup.bound = function_bound(f, bound_rule(check));
+    if (check->word_mask) {
+        lookup.alignment = check->word_mask + 1;
+        lookup.residue = (check->word_residue + check->site->residue.value) & check->word_mask;
+    }
+    return lookup;
+}
+
 static bool compares_pairs(const struct check *check)
 {
     return check->method == METHOD_ARGUMENT || check->method == METHOD_MEMO;

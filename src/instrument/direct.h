@@ -11,6 +11,9 @@ enum { DIRECT_MAX_CHECKS = 16, DIRECT_MAX_GUARDS = SASS_PREDICATES - 2 };
  * drops a needless test of alignment, so no other check may be merged in afterwards. */
 void direct_reserve(struct function *f, struct check *check);
 
+/* The lookup to try when a check against an argument has missed. */
+struct check direct_second_chance(struct function *f, const struct check *check);
+
 /* Takes what it needs from `scratch`, and ends with a branch that the whole warp takes if any thread misses. */
 void direct_emit(struct function *f, struct sass_assembler *as, const struct moment *now, const struct check *checks,
                  unsigned count, struct scratch *scratch, sass_label missed);

@@ -16,10 +16,18 @@ struct fast_tail {
     struct check checks[];
 };
 
-static bool has_memo(const struct check *checks, unsigned count)
+/* An argument's bounds fail a correct program whose pointer is biased, or is in memory that is known only later. A
+ * second chance costs code, which large kernels have too much of. */
+static bool can_look_up(const struct function *f, const struct check *check)
+{
+    enum { MOST_SITES = 128 };
+    return check->method == METHOD_MEMO || (check->method == METHOD_ARGUMENT && f->sites.count <= MOST_SITES);
+}
+
+static bool any_can_look_up(const struct function *f, const struct check *checks, unsigned count)
 {
     for (unsigned i = 0; i < count; i++)
-        if (checks[i].method == METHOD_MEMO)
+        if (can_look_up(f, &checks[i]))
             return true;
     return false;
 }
@@ -52,14 +60,14 @@ void fast_emit(struct fast_checks *fast, const struct moment *now, const struct 
     else
         tail.emitter = probe_emit(fast->f, as, now, checks, &tail.scratch, tail.missed);
 
-    if (checks->method == METHOD_LOOKUP) {
+    if (checks->method == METHOD_LOOKUP && !checks->bound) {
         tail.kind = TAIL_RETRY;
         sass_bind(as, tail.passed, false);
         if (checks->remembers)
             probe_emit_remember(&tail.emitter, checks, tail.scratch.predicates[0]);
     }
     scratch_end(&tail.scratch, as);
-    if (has_memo(checks, count)) {
+    if (any_can_look_up(fast->f, checks, count)) {
         tail.kind = TAIL_LOOK_UP;
         sass_bind(as, tail.passed, false);
     }
@@ -77,14 +85,16 @@ static void emit_lookups(struct fast_checks *fast, const struct fast_tail *tail)
     unsigned other_count = 0;
     uint64_t remembered = 0;
     for (const struct check *check = tail->checks; check < tail->checks + tail->count; check++) {
-        if (check->method != METHOD_MEMO) {
+        if (!can_look_up(fast->f, check)) {
             others[other_count++] = *check;
             continue;
         }
-        struct check lookup = *check;
-        lookup.method = METHOD_LOOKUP;
-        lookup.remembers = !(remembered >> check->site->memo & 1);
-        remembered |= 1ULL << check->site->memo;
+        struct check lookup = check->method == METHOD_ARGUMENT ? direct_second_chance(fast->f, check) : *check;
+        if (check->method == METHOD_MEMO) {
+            lookup.method = METHOD_LOOKUP;
+            lookup.remembers = !(remembered >> check->site->memo & 1);
+            remembered |= 1ULL << check->site->memo;
+        }
         fast_emit(fast, &now, &lookup, 1, tail->failed);
     }
     if (other_count)

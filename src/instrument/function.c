@@ -49,6 +49,31 @@ bool function_clone_at(const struct function *f, uint32_t index, uint32_t *begin
     return low;
 }
 
+static const struct cubin_reloc *find_reloc(const struct cubin_reloc *sorted, size_t count, uint32_t unit,
+                                            uint32_t wanted)
+{
+    for (size_t low = 0, high = count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (sorted[middle].offset / unit == wanted)
+            return &sorted[middle];
+        if (sorted[middle].offset / unit < wanted)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return NULL;
+}
+
+const struct cubin_reloc *function_reloc_at(const struct function *f, uint32_t index)
+{
+    return find_reloc(f->source->relocs.items, f->source->relocs.count, SASS_WORD_BYTES, index);
+}
+
+const struct cubin_reloc *function_address_slot(const struct function *f, uint32_t offset)
+{
+    return find_reloc(f->cubin->address_slots.items, f->cubin->address_slots.count, 1, offset);
+}
+
 uint32_t function_bank_size(const struct function *f, unsigned bank)
 {
     return bank ? f->cubin->constant_size : f->source->param_base + f->source->param_size;
@@ -123,6 +148,12 @@ static void survey(struct function *f)
                 if (span->first < SASS_FIRST_UNIFORM)
                     sass_regset_add(insn->unit == SASS_UNIT_TENSOR ? &f->tensor_registers : &f->warpgroup_registers,
                                     *span);
+        if (sass_writes(insn, (struct sass_span){SASS_SP, 1})) {
+            ARRAY_PUSH(f->stack_moves, insn - f->graph.insns);
+            bool realigns = insn->opcode == SASS_LOP3 && sass_reads(insn, (struct sass_span){SASS_SP, 1});
+            f->allocates_stack |=
+                !sass_stack_change(insn) && !realigns && sass_reads(insn, (struct sass_span){0, SASS_RZ});
+        }
         f->parks |= insn->opcode == SASS_RPCMOV_IN;
         f->resizes |= insn->opcode == SASS_USETMAXREG;
         f->may_cluster |= is_for_clusters(insn);
@@ -178,6 +209,7 @@ void function_rewrite(struct function *f, const char *refusal, struct cubin_edit
         edit->registers = f->registers;
     }
     sass_graph_deinit(&f->graph);
+    free(TAKE(f->stack_moves.items));
     free(TAKE(f->original));
     free(TAKE(f->memos.items));
     free(TAKE(f->root_sets.items));

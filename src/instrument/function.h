@@ -77,6 +77,7 @@ struct function {
     ARRAY(struct site) sites;
     uint32_t *first_site; /* for each instruction, and one more */
 
+    ARRAY(uint32_t) stack_moves; /* the instructions that write R1 */
     struct sass_regset *live_out;
     struct sass_pending *pending_in;
     struct sass_regset tensor_registers;    /* slow to settle, so poor as scratch */
@@ -102,6 +103,7 @@ struct function {
     bool calls_out;            /* it calls other sections */
     bool returns_from_outside; /* it calls them, or the driver, and goes on */
     bool grows_stack;
+    bool allocates_stack; /* by an amount that is not fixed */
 };
 
 #define EACH_SITE(site, f, begin, end)                                  \
@@ -123,6 +125,10 @@ unsigned function_pointer(struct function *f, const struct gmc_pointer_rule *rul
 
 /* The instructions of the clone around one, or of the code before the first clone. Returns whether it is a clone. */
 bool function_clone_at(const struct function *f, uint32_t index, uint32_t *begin, uint32_t *end);
+
+/* The relocation on an instruction, and the one at an offset in bank 4; NULL if there is none. */
+const struct cubin_reloc *function_reloc_at(const struct function *f, uint32_t index);
+const struct cubin_reloc *function_address_slot(const struct function *f, uint32_t offset);
 
 /* The bytes of a constant bank that the program may read. */
 uint32_t function_bank_size(const struct function *f, unsigned bank);

@@ -157,14 +157,20 @@ static uint32_t count_unchecked(const struct function *f)
     return count;
 }
 
-static struct instrumented_kernel finish_kernel(struct function *f, uint32_t unchecked_in_callees,
-                                                struct cubin_edit *edit)
+/* What holds for the functions in sections of their own, taken together. */
+struct callees {
+    uint32_t unchecked;
+    bool allocate_stack;
+};
+
+static struct instrumented_kernel finish_kernel(struct function *f, struct callees callees, struct cubin_edit *edit)
 {
+    bool stack_varies = f->grows_stack || f->allocates_stack || (f->calls_out && callees.allocate_stack);
     struct gmc_kernel_plan plan = {
         .function = f->number,
         .registers = f->source->registers,
-        .stack_size = f->grows_stack ? UINT32_MAX : f->source->stack_size,
-        .unchecked = count_unchecked(f) + (f->calls_out ? unchecked_in_callees : 0),
+        .stack_size = stack_varies ? UINT32_MAX : f->source->stack_size,
+        .unchecked = count_unchecked(f) + (f->calls_out ? callees.unchecked : 0),
     };
     plan_shared_memory(f, &plan);
     if (edit->code) {
@@ -183,18 +189,20 @@ static struct instrumented_kernel finish_kernel(struct function *f, uint32_t unc
 
 static void collect(struct module *module, struct instrumented *result)
 {
-    uint32_t unchecked_in_callees = 0;
+    struct callees callees = {0};
     size_t count = module->cubin->functions.count;
     for (struct function *f = module->functions; f < module->functions + count; f++)
-        if (!f->source->is_kernel)
-            unchecked_in_callees += count_unchecked(f);
+        if (!f->source->is_kernel) {
+            callees.unchecked += count_unchecked(f);
+            callees.allocate_stack |= f->allocates_stack;
+        }
     for (struct function *f = module->functions; f < module->functions + count; f++) {
         result->accesses += f->accesses;
         result->out_of_scope += f->out_of_scope;
         ARRAY_EACH (unchecked, f->unchecked)
             ARRAY_PUSH(result->unchecked, *unchecked);
         if (f->source->is_kernel)
-            ARRAY_PUSH(result->kernels, finish_kernel(f, unchecked_in_callees, &module->edits[f->number]));
+            ARRAY_PUSH(result->kernels, finish_kernel(f, callees, &module->edits[f->number]));
         function_deinit(f);
     }
 }

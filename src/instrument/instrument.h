@@ -28,7 +28,7 @@ struct instrumented {
     ARRAY(struct instrumented_kernel) kernels; /* every kernel, in the order of the cubin's functions */
     ARRAY(struct unchecked_accesses) unchecked;
     uint64_t accesses;     /* all in scope, the unchecked ones included */
-    uint64_t out_of_scope; /* texture and surface fetches, matrix descriptors and prefetches */
+    uint64_t out_of_scope; /* see docs/limits.md */
 };
 
 bool instrument_supports(unsigned sm);

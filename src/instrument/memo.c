@@ -20,8 +20,7 @@ static uint32_t *find_loop_heads(const struct sass_graph *graph)
     uint32_t *heads = xreallocarray(NULL, graph->insn_count, sizeof *heads);
     ARRAY(uint32_t) open = {0};
     for (uint32_t i = graph->insn_count; i-- > 0;) {
-        if (graph->insns[i].opcode == SASS_BRA && sass_is_conditional(&graph->insns[i]) &&
-            sass_graph_target(graph, i) <= i)
+        if (sass_graph_closes_loop(graph, i))
             ARRAY_PUSH(open, sass_graph_target(graph, i));
         while (open.count && open.items[open.count - 1] > i)
             open.count--;
@@ -107,7 +106,8 @@ static int heaviest_first(const void *a, const void *b)
 void memos_assign(struct function *f)
 {
     /* Other sections use uniform registers too, and bounds in the stack last only while it stays as it is. */
-    if (!f->source->is_kernel || f->returns_from_outside || f->grows_stack || f->options->no_optimize)
+    if (!f->source->is_kernel || f->returns_from_outside || f->grows_stack || f->allocates_stack ||
+        f->options->no_optimize)
         return;
     candidate_list candidates = {0};
     gather(f, &candidates);

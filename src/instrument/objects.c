@@ -2,17 +2,29 @@
 
 enum { LARGEST_FRAME = 1 << 15 };
 
-/* Only debug builds name their shared arrays. Those of different kernels may overlap. */
+static void widen_to(const struct cubin_shared *variable, uint32_t offset, uint32_t *size)
+{
+    uint32_t reach = variable->size ? variable->size : UINT32_MAX;
+    if (variable->offset == offset && reach > *size)
+        *size = reach;
+}
+
+/* Those of different kernels may overlap, also with an extern array, whose size is not known. A callee may run in
+ * any kernel. */
 static uint32_t shared_size_at(const struct function *f, uint32_t offset)
 {
     uint32_t size = 0;
-    ARRAY_EACH (variable, f->source->shared)
-        if (variable->offset == offset && variable->size > size)
-            size = variable->size;
+    ARRAY_EACH (function, f->cubin->functions)
+        if (function == f->source || !f->source->is_kernel)
+            ARRAY_EACH (variable, function->shared)
+                widen_to(variable, offset, &size);
     ARRAY_EACH (variable, f->cubin->shared)
-        if (variable->offset == offset && variable->size > size)
-            size = variable->size;
-    return size;
+        widen_to(variable, offset, &size);
+    return size == UINT32_MAX ||
+                   (f->source->is_kernel &&
+                    offset + size > f->source->shared_size + f->arch->reserved_shared * !f->cubin->has_reserved_shared)
+               ? 0
+               : size;
 }
 
 static uint32_t constant_size_at(const struct function *f, uint32_t offset)
@@ -33,13 +45,14 @@ static struct frame frame_at(const struct function *f, uint32_t index)
 {
     uint32_t begin, end;
     struct frame frame = {.is_callee = function_clone_at(f, index, &begin, &end) || !f->source->is_kernel};
-    for (const struct sass_insn *insn = f->graph.insns + begin; insn < f->graph.insns + end; insn++) {
-        if (!sass_writes(insn, (struct sass_span){SASS_SP, 1}))
+    ARRAY_EACH (at, f->stack_moves) {
+        if (*at < begin || *at >= end)
             continue;
+        const struct sass_insn *insn = &f->graph.insns[*at];
         int32_t change = sass_stack_change(insn);
-        bool realigns = insn->opcode == SASS_LOP3, starts = !frame.is_callee && insn == f->graph.insns,
-             restores = insn > f->graph.insns + index && insn->opcode != SASS_IADD3;
-        if (change < 0 ? frame.size || insn > f->graph.insns + index : !change && !realigns && !restores && !starts)
+        bool realigns = insn->opcode == SASS_LOP3, starts = !frame.is_callee && !*at,
+             restores = *at > index && insn->opcode != SASS_IADD3;
+        if (change < 0 ? frame.size || *at > index : !change && !realigns && !restores && !starts)
             return (struct frame){0};
         if (change < 0)
             frame.size = -change;
@@ -66,14 +79,24 @@ static void narrow_to_variable(const struct function *f, uint32_t frame_size, ui
     }
 }
 
+/* Arguments that came on the stack lie above the frame, and an optimizer may have folded the -1 of `a[i - 1]` into the
+ * address of one. */
+static bool is_well_inside(const struct function *f, uint32_t frame_size, uint32_t base, int32_t offset)
+{
+    enum { LEAST_MARGIN = 64 };
+    uint32_t at = base + (offset > 0 ? offset : 0);
+    if (f->cubin->has_debug_info)
+        return at < frame_size;
+    return at <= frame_size / 2 && at + LEAST_MARGIN <= frame_size;
+}
+
 static void narrow_on_stack(const struct function *f, struct origin origin, struct site *site)
 {
-    bool may_be_variable = origin.object && f->stack_variables.count && site->access.space == GMC_SPACE_GENERIC;
-    if (!may_be_variable && f->source->is_kernel && !f->source->clones.count)
-        return;
+    bool may_be_variable = origin.object && origin.object != FRAME_BASE && f->stack_variables.count &&
+                           site->access.space == GMC_SPACE_GENERIC;
+
     struct frame frame = frame_at(f, site->index);
-    /* Arguments that came on the stack lie above the frame. */
-    if (frame.is_callee && origin.value + (int64_t)site->access.offset < frame.size)
+    if (frame.is_callee && is_well_inside(f, frame.size, origin.value, site->access.offset))
         site->object_size = frame.size;
     if (may_be_variable && frame.size && !frame.realigned)
         narrow_to_variable(f, frame.size, origin.object - 1, site);

@@ -1,8 +1,9 @@
 #include "instrument/origin.h"
 
-#include "instrument/roots.h"
-
 #include <string.h>
+
+#include "image/cuda_elf.h"
+#include "instrument/roots.h"
 
 enum {
     MAX_SPILL_SLOTS = 128,
@@ -103,6 +104,14 @@ static bool holds_high_word(uint32_t known, uint32_t offset)
     return known && offset == known + 4;
 }
 
+/* The high word of what a relocation gives. */
+static struct origin of_symbol(const struct function *f, const struct cubin_reloc *reloc)
+{
+    bool is_global = reloc && reloc->variable >= 0 && reloc->variable <= UINT16_MAX &&
+                     f->cubin->variables.items[reloc->variable].kind == CUBIN_VARIABLE_GLOBAL;
+    return is_global ? (struct origin){.kind = ORIGIN_VARIABLE, .value = reloc->variable} : UNKNOWN;
+}
+
 static struct origin of_low_word(const struct sass_arch *arch, uint32_t offset)
 {
     if (offset == arch->local_window)
@@ -116,7 +125,8 @@ static struct origin of_constant(const struct origins *origins, unsigned bank, u
 {
     const struct function *f = origins->f;
     if (bank == ADDRESS_BANK)
-        return (struct origin){.kind = offset % 8 ? ORIGIN_VARIABLE : ORIGIN_SLOT, .value = offset / 8 * 8};
+        return offset % 8 ? of_symbol(f, function_address_slot(f, offset / 8 * 8))
+                          : (struct origin){.kind = ORIGIN_SLOT, .value = offset};
     if (offset % 8 != 4)
         return bank ? NUMBER : of_low_word(f->arch, offset);
     if (bank)
@@ -209,6 +219,9 @@ static struct origin masked(const struct origins *origins, const struct sass_ins
 static struct origin result_of(const struct origins *origins, const struct sass_insn *insn, unsigned word)
 {
     enum { ALL_SOURCES = 7 };
+    const struct cubin_reloc *reloc = function_reloc_at(origins->f, insn - origins->f->graph.insns);
+    if (reloc)
+        return reloc->type == R_CUDA_ABS32_HI_32 || word ? of_symbol(origins->f, reloc) : NUMBER;
     switch (insn->opcode) {
     case SASS_MOV:
     case SASS_UMOV:
@@ -293,6 +306,26 @@ static void forget_stack(struct origins *origins)
     }
 }
 
+/* A word in the frame may be a variable whose address was taken, and not a spill. */
+static void doubt_frame(struct origins *origins)
+{
+    for (unsigned cell = SASS_URZ + 1 + origins->registers; cell < origins->cells; cell++) {
+        origins->guards[cell] = UNCONDITIONAL;
+        origins->now[cell] = origin_doubted(origins->now[cell]);
+    }
+}
+
+static void step_store(struct origins *origins, const struct sass_insn *insn, const struct sass_accesses *all)
+{
+    const struct sass_access *access = all->items;
+    if (access->access == GMC_ACCESS_READ || (access->space != GMC_SPACE_LOCAL && access->space != GMC_SPACE_GENERIC))
+        return;
+    if (insn->opcode != SASS_STL || access->base.first != SASS_SP || access->uniform.count)
+        doubt_frame(origins);
+    for (unsigned word = 0; insn->opcode == SASS_STL && word < all->data[0].count; word++)
+        put(origins, insn, spill_cell(origins, access, word), origins_of(origins, insn, all->data[0].first + word));
+}
+
 void origins_step(struct origins *origins, const struct sass_insn *insn)
 {
     struct origin results[4] = {NUMBER, NUMBER, NUMBER, NUMBER};
@@ -301,9 +334,7 @@ void origins_step(struct origins *origins, const struct sass_insn *insn)
     if (insn->memory) {
         struct sass_accesses all;
         sass_decode_accesses(insn, &all);
-        for (unsigned word = 0; insn->opcode == SASS_STL && word < all.data[0].count; word++)
-            put(origins, insn, spill_cell(origins, all.items, word),
-                origins_of(origins, insn, all.data[0].first + word));
+        step_store(origins, insn, &all);
         for (unsigned word = 0; word < all.result.count && word < COUNT_OF(results); word++)
             results[word] = loaded(origins, insn, &all, word);
     }
@@ -326,14 +357,26 @@ void origins_enter(struct origins *origins, uint32_t block)
     memset(origins->guards, UNCONDITIONAL, origins->cells);
 }
 
-static bool flow_into(struct origins *origins, uint32_t block)
+static bool is_loaded_from(const struct origins *origins, struct origin origin, uint32_t first)
+{
+    uint16_t root = origin.kind == ORIGIN_ROOTS        ? origins_roots(origins, origin)->roots[0]
+                    : origin.kind == ORIGIN_LOADED_LOW ? origin.value
+                                                       : 0;
+    return root >= (first < ROOT_LOADED ? root_of_load(first) : ROOT_LOADED);
+}
+
+/* One root stands for every turn of its load, so what comes round a loop may be of an earlier one. */
+static bool flow_into(struct origins *origins, uint32_t block, bool loops)
 {
     bool changed = false;
     struct origin *state = origins->at_entry + (size_t)block * origins->cells;
     for (unsigned cell = 0; cell < origins->cells; cell++) {
         if (origin_same(state[cell], origins->now[cell]))
             continue;
-        struct origin merged = origin_either(origins->roots, state[cell], origins->now[cell]);
+        struct origin value = origins->now[cell];
+        if (loops && is_loaded_from(origins, value, origins->f->graph.blocks.items[block].begin))
+            value = origin_doubted(value);
+        struct origin merged = origin_either(origins->roots, state[cell], value);
         changed |= !origin_same(merged, state[cell]);
         state[cell] = merged;
     }
@@ -388,10 +431,11 @@ static void propagate(struct origins *origins, uint32_t b, bool *stale)
         forget_stack(origins);
     SASS_EACH_SUCCESSOR (next, graph, block)
         if (flow != SASS_FLOW_CALL_EXTERNAL && (flow != SASS_FLOW_RETURN || *next < graph->code_blocks))
-            stale[*next] |= flow_into(origins, *next);
+            stale[*next] |= flow_into(origins, *next, *next <= b);
     if (flow >= SASS_FLOW_CALL && flow <= SASS_FLOW_CALL_EXTERNAL && b + 1 < graph->code_blocks) {
         forget_clobbered(origins, block, flow);
-        stale[b + 1] |= flow_into(origins, b + 1);
+        doubt_frame(origins);
+        stale[b + 1] |= flow_into(origins, b + 1, false);
     }
 }
 

@@ -14,8 +14,8 @@ enum origin_kind {
     ORIGIN_DIFFERENCE,  /* computed from the difference of two things that may be pointers */
     ORIGIN_UNKNOWN,
     ORIGIN_ROOTS,    /* the sum of some roots and of numbers; `value` names the set */
-    ORIGIN_VARIABLE, /* the high word of bank 4's address slot at `value` */
-    ORIGIN_SLOT,     /* its low word */
+    ORIGIN_VARIABLE, /* the high word of the address of the cubin's variable `value` */
+    ORIGIN_SLOT,     /* the low word of bank 4's address slot at `value` */
 
     ORIGIN_SHARED_WINDOW,
     ORIGIN_LOCAL_WINDOW,
@@ -31,10 +31,14 @@ enum origin_kind {
 
 struct origin {
     uint8_t kind;
-    bool doubtful; /* the roots are alternatives, or something was subtracted; on the stack, there is an index */
+    bool doubtful; /* the roots are alternatives, or something was subtracted */
     uint16_t value;
-    uint16_t object; /* on the stack: 1 + what was first added to R1, or 0 while that is nothing or is not one thing */
+    uint16_t object; /* on the stack: 1 + the `value` that the first addition to FRAME_BASE gave, or 0 */
 };
+
+/* As an `object`: the address was just made generic. Debug builds then add each variable's offset, and then an index.
+ */
+enum { FRAME_BASE = UINT16_MAX };
 
 static inline uint16_t root_of_load(uint32_t index)
 {

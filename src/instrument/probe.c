@@ -76,6 +76,26 @@ static void emit_lookup(const struct emitter *e, const struct check *check, unsi
     emit_probe_test(e, missed, also);
 }
 
+/* Only the slow path can tell that an access has left its pointer's allocation, so the lookup counts only if the launch
+ * says that nobody wants to know. */
+static void emit_second_chance(const struct emitter *e, const struct check *check, unsigned missed)
+{
+    unsigned address = emit_address(e, check), foreign = e->work + 2, bit = e->work + 3;
+    emit_compare_wide(e->as, missed, SASS_LT, address, sass_const(check->bound + offsetof(struct gmc_bound, low)),
+                      SASS_FALSE);
+    emit_compare_wide(e->as, missed, SASS_GT, address, sass_const(check->bound + offsetof(struct gmc_bound, high)),
+                      missed);
+    e->as->guard = missed;
+    emit_probe(e, PROBE_COARSE, check, address);
+    if (check->site->access.detail & GMC_DETAIL_EXACT_ORIGIN) {
+        emit_move(e->as, bit, sass_imm(1U << check->site->pointer));
+        emit_logic(e->as, foreign, (SASS_LUT_A & ~SASS_LUT_B) | SASS_LUT_C, bit, LAUNCH(e->f, loose_pointers), foreign);
+    }
+    emit_probe_test(e, missed, SASS_FALSE);
+    e->as->guard = SASS_PT;
+    emit_alignment(e, check, address, SASS_RZ, missed, missed);
+}
+
 static void emit_tensor_check(const struct emitter *e, const struct check *check, unsigned missed)
 {
 
@@ -110,7 +130,9 @@ struct emitter probe_emit(struct function *f, struct sass_assembler *as, const s
         e.address = scratch_take(scratch, f, now, 2);
     scratch_take_rest(scratch, f, now, 1);
     scratch_begin(scratch, as);
-    if (check->method == METHOD_LOOKUP)
+    if (check->bound)
+        emit_second_chance(&e, check, scratch->predicates[0]);
+    else if (check->method == METHOD_LOOKUP)
         emit_lookup(&e, check, scratch->predicates[0]);
     else if (check->method == METHOD_TENSOR)
         emit_tensor_check(&e, check, scratch->predicates[0]);

@@ -18,7 +18,7 @@ struct state {
 /* A walk through one block. */
 struct walk {
     const struct function *f;
-    const bool *relocated; /* for each instruction: the loader changes its immediate */
+
     struct state now;
     /* What a guarded instruction wrote holds for a later one with the same guard, while that predicate stands. */
     struct guarded {
@@ -231,7 +231,7 @@ static void forget(struct walk *walk)
 static void step(struct walk *walk, uint32_t index)
 {
     const struct sass_insn *insn = &walk->f->graph.insns[index];
-    struct residue result = walk->relocated[index] || insn->inexact ? NOTHING : of_result(walk, insn);
+    struct residue result = function_reloc_at(walk->f, index) || insn->inexact ? NOTHING : of_result(walk, insn);
     walk->stamp++;
     if (insn->opcode == SASS_UNKNOWN)
         forget(walk);
@@ -287,17 +287,13 @@ static void propagate(struct walk *walk, struct state *at_entry, uint32_t b, boo
 void residues_find(struct function *f)
 {
     size_t blocks = f->graph.blocks.count;
-    AUTO_FREE bool *relocated = xcalloc(f->graph.insn_count, sizeof *relocated);
-    ARRAY_EACH (reloc, f->source->relocs)
-        if (reloc->offset / SASS_WORD_BYTES < f->graph.insn_count)
-            relocated[reloc->offset / SASS_WORD_BYTES] = true;
     AUTO_FREE struct state *at_entry = xcalloc(blocks, sizeof *at_entry);
     for (unsigned reg = 0; reg < CELLS; reg++)
         at_entry[blocks - 1].of[reg].bits = UNREACHED;
     for (size_t b = 1; b < blocks - 1; b++)
         at_entry[b] = at_entry[blocks - 1];
 
-    struct walk walk = {.f = f, .relocated = relocated};
+    struct walk walk = {.f = f};
     AUTO_FREE bool *stale = xcalloc(blocks, sizeof *stale);
     for (stale[0] = true; memchr(stale, true, blocks);)
         for (uint32_t b = 0; b < blocks; b++)

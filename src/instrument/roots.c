@@ -41,9 +41,12 @@ static struct origin unite(struct root_table *table, struct origin a, struct ori
     return united;
 }
 
-static struct origin doubted(struct origin origin)
+struct origin origin_doubted(struct origin origin)
 {
-    origin.doubtful = origin.kind == ORIGIN_ROOTS;
+    if (origin.kind == ORIGIN_ROOTS)
+        origin.doubtful = true;
+    else if (origin.kind != ORIGIN_UNSET && origin.kind != ORIGIN_DIFFERENCE)
+        origin = origin_is_number(origin) ? NUMBER : UNKNOWN;
     return origin;
 }
 
@@ -54,7 +57,7 @@ static bool combine_simply(struct origin a, struct origin b, struct origin *ret)
     if (origin_is_number(low))
         *ret = origin_is_number(high) ? NUMBER : high;
     else if (low.kind == ORIGIN_DIFFERENCE && high.kind <= ORIGIN_ROOTS)
-        *ret = doubted(high);
+        *ret = origin_doubted(high);
     else
         return false;
     return true;
@@ -68,8 +71,8 @@ struct origin origin_either(struct root_table *table, struct origin a, struct or
     if (a.kind == ORIGIN_UNSET)
         return b;
     if (a.kind == ORIGIN_STACK && b.kind == ORIGIN_STACK)
-        return (struct origin){ORIGIN_STACK, true, a.value < b.value ? a.value : b.value,
-                               a.object == b.object ? a.object : 0};
+        return (struct origin){ORIGIN_STACK, false, a.value < b.value ? a.value : b.value,
+                               a.object == b.object && a.object != FRAME_BASE ? a.object : 0};
     if (a.kind >= ORIGIN_STACK || b.kind >= ORIGIN_STACK)
         return UNKNOWN;
     if (combine_simply(a, b, &result))
@@ -79,25 +82,23 @@ struct origin origin_either(struct root_table *table, struct origin a, struct or
     /* A loop that adds a stride lists more than it began with; two different pointers do not list each other. */
     result = unite(table, a, b);
     bool nested = result.kind == ORIGIN_ROOTS && (result.value == a.value || result.value == b.value);
-    return nested ? result : doubted(result);
+    return nested ? result : origin_doubted(result);
 }
 
 /* `a` is of the higher kind. */
 static struct origin add_to_low_word(struct origin a, struct origin b)
 {
     uint32_t value = a.value + (b.kind == ORIGIN_IMMEDIATE ? b.value : 0);
-    if (!origin_is_number(b) || value >= UINT16_MAX)
+    if (!origin_is_number(b) || value >= FRAME_BASE - 1)
         return a.kind == ORIGIN_IMMEDIATE ? NUMBER : UNKNOWN;
     if (a.kind == ORIGIN_SHARED_START || a.kind == ORIGIN_CONSTANT_START) {
         uint8_t kind = a.kind == ORIGIN_SHARED_START ? ORIGIN_SHARED_OBJECT : ORIGIN_CONSTANT_OBJECT;
         return b.kind == ORIGIN_IMMEDIATE ? (struct origin){.kind = kind, .value = value} : NUMBER;
     }
-    if (a.kind == ORIGIN_STACK && b.kind != ORIGIN_LOCAL_START) {
-        bool indexes = b.kind != ORIGIN_IMMEDIATE;
-        if (!a.value && !a.doubtful && (value || indexes))
-            a.object = 1 + value;
-        a.doubtful |= indexes;
-    }
+    if (a.kind == ORIGIN_STACK && b.kind == ORIGIN_LOCAL_START)
+        a.object = FRAME_BASE;
+    else if (a.object == FRAME_BASE && !origin_same(b, (struct origin){.kind = ORIGIN_IMMEDIATE}))
+        a.object = 1 + value;
     if (a.kind <= ORIGIN_STACK)
         a.value = value;
     return a;

@@ -26,6 +26,9 @@ static inline bool origin_is_number(struct origin origin)
 
 struct origin origin_of_root(struct root_table *table, uint16_t root);
 
+/* The same value, or any other. */
+struct origin origin_doubted(struct origin origin);
+
 /* One value or the other. */
 struct origin origin_either(struct root_table *table, struct origin a, struct origin b);
 struct origin origin_sum(struct root_table *table, struct origin a, struct origin b);

@@ -12,8 +12,8 @@ enum { USER_BANK = 3 };
 struct finder {
     struct function *f;
     struct origins *origins;
-    const struct cubin_mark *mark, *marks_end;    /* those of the current instruction come first */
-    const struct cubin_reloc *reloc, *relocs_end; /* likewise */
+    const struct cubin_mark *mark, *marks_end; /* those of the current instruction come first */
+    uint32_t loop_end;                         /* the next branch that closes a loop, or the count of instructions */
 };
 
 static const struct cubin_mark *mark_of(const struct finder *finder, uint32_t index, enum cubin_mark_kind kind)
@@ -22,21 +22,6 @@ static const struct cubin_mark *mark_of(const struct finder *finder, uint32_t in
          mark < finder->marks_end && mark->offset == index * SASS_WORD_BYTES; mark++)
         if (mark->kind == kind)
             return mark;
-    return NULL;
-}
-
-static const struct cubin_reloc *address_slot(const struct cubin *cubin, uint32_t offset)
-{
-    size_t low = 0, high = cubin->address_slots.count;
-    while (low < high) {
-        const struct cubin_reloc *slot = &cubin->address_slots.items[(low + high) / 2];
-        if (slot->offset == offset)
-            return slot;
-        if (slot->offset < offset)
-            low = (low + high) / 2 + 1;
-        else
-            high = (low + high) / 2;
-    }
     return NULL;
 }
 
@@ -51,12 +36,24 @@ static struct site *add_event(struct function *f, uint32_t index, enum gmc_shape
     return add_site(f, index, (struct sass_access){.shape = shape, .size = 1, .condition = SASS_PT}, METHOD_SLOW);
 }
 
+/* Debug builds read each parameter through a register. */
+static bool is_fixed_constant(const struct finder *finder, uint32_t index, const struct sass_access *access)
+{
+    const struct sass_insn *insn = &finder->f->graph.insns[index];
+    struct origin base = access->base.count && !sass_is_guarded(insn)
+                             ? origins_of(finder->origins, insn, access->base.first)
+                             : (struct origin){0};
+    return base.kind == ORIGIN_IMMEDIATE && access->offset >= 0 &&
+           base.value + (uint32_t)access->offset + access->size <= function_bank_size(finder->f, access->bank);
+}
+
 /* The compiler's own tables, and fixed places in the frame. */
 static bool is_safe(const struct finder *finder, uint32_t index, const struct sass_access *access)
 {
     const struct function *f = finder->f;
     if (access->space == GMC_SPACE_CONSTANT)
-        return access->bank != USER_BANK && (access->bank || !f->source->is_kernel);
+        return (access->bank != USER_BANK && (access->bank || !f->source->is_kernel)) ||
+               is_fixed_constant(finder, index, access);
     if (access->space != GMC_SPACE_LOCAL)
         return false;
     if (mark_of(finder, index, CUBIN_MARK_SPILL))
@@ -66,13 +63,24 @@ static bool is_safe(const struct finder *finder, uint32_t index, const struct sa
     return access->base.first == SASS_SP && !access->uniform.count && access->offset >= 0 && in_frame;
 }
 
-static unsigned trace_variable(struct function *f, struct origin origin)
+static bool is_used_in_its_block(const struct sass_graph *graph, uint32_t index, struct sass_span result)
 {
-    const struct cubin_reloc *slot = address_slot(f->cubin, origin.value);
-    if (!slot || slot->variable < 0 || slot->variable > UINT16_MAX ||
-        f->cubin->variables.items[slot->variable].kind != CUBIN_VARIABLE_GLOBAL)
-        return GMC_SITE_NO_POINTER;
-    return function_pointer(f, &(struct gmc_pointer_rule){.variable = slot->variable});
+    for (uint32_t i = index + 1; i < graph->blocks.items[graph->block_of[index]].end; i++)
+        if (sass_reads(&graph->insns[i], result))
+            return true;
+    return false;
+}
+
+/* A load from a constant bank cannot fault, so an optimizer hoists it past its condition: out of a later block, or with
+ * what depends on it out of the next loop. */
+static bool may_be_speculative(const struct finder *finder, uint32_t index, const struct sass_accesses *all)
+{
+    const struct sass_graph *graph = &finder->f->graph;
+    if (all->items[0].space != GMC_SPACE_CONSTANT || sass_is_guarded(&graph->insns[index]) ||
+        is_safe(finder, index, all->items))
+        return false;
+    bool before_loop = finder->loop_end < graph->insn_count && sass_graph_target(graph, finder->loop_end) > index;
+    return before_loop || !is_used_in_its_block(graph, index, all->result);
 }
 
 static bool loads_param(const struct sass_insn *insn)
@@ -147,7 +155,7 @@ static void choose_wide_method(const struct finder *finder, struct site *site)
     if (origin.kind == ORIGIN_ROOTS)
         trace_roots(finder, origin, site);
     else if (origin.kind == ORIGIN_VARIABLE)
-        site->pointer = trace_variable(finder->f, origin);
+        site->pointer = function_pointer(finder->f, &(struct gmc_pointer_rule){.variable = origin.value});
     site->method =
         site->pointer == GMC_SITE_NO_POINTER || finder->f->options->no_optimize ? METHOD_LOOKUP : METHOD_ARGUMENT;
     if (access->shape == GMC_SHAPE_PLAIN && site->pointer != GMC_SITE_NO_POINTER)
@@ -202,6 +210,10 @@ static void find_accesses(const struct finder *finder, uint32_t index)
     struct function *f = finder->f;
     struct sass_accesses all;
     sass_decode_accesses(&f->graph.insns[index], &all);
+    if (all.count && !all.unsupported && may_be_speculative(finder, index, &all)) {
+        f->out_of_scope++;
+        return;
+    }
     f->accesses += all.count || all.unsupported;
     if (all.unsupported) {
         function_count_unchecked(f, index, "an unknown address form");
@@ -219,12 +231,13 @@ static void find_accesses(const struct finder *finder, uint32_t index)
 static const char *callee_of(const struct finder *finder, uint32_t index)
 {
     const struct sass_insn *insn = &finder->f->graph.insns[index];
-    if (finder->reloc < finder->relocs_end && finder->reloc->offset / SASS_WORD_BYTES == index)
-        return finder->reloc->symbol;
+    const struct cubin_reloc *reloc = function_reloc_at(finder->f, index);
+    if (reloc)
+        return reloc->symbol;
     if (sass_get(insn->word, SASS_FORM) != SASS_B_REGISTER || sass_get(insn->word, SASS_HAS_UNIFORM))
         return NULL;
     struct origin origin = origins_of(finder->origins, insn, sass_get(insn->word, SASS_SRC_A));
-    const struct cubin_reloc *slot = origin.kind == ORIGIN_SLOT ? address_slot(finder->f->cubin, origin.value) : NULL;
+    const struct cubin_reloc *slot = origin.kind == ORIGIN_SLOT ? function_address_slot(finder->f, origin.value) : NULL;
     return slot ? slot->symbol : NULL;
 }
 
@@ -276,8 +289,10 @@ static void find_at(struct finder *finder, uint32_t index)
     const struct sass_insn *insn = &f->graph.insns[index];
     while (finder->mark < finder->marks_end && finder->mark->offset / SASS_WORD_BYTES < index)
         finder->mark++;
-    while (finder->reloc < finder->relocs_end && finder->reloc->offset / SASS_WORD_BYTES < index)
-        finder->reloc++;
+
+    while (finder->loop_end < f->graph.insn_count &&
+           (finder->loop_end < index || !sass_graph_closes_loop(&f->graph, finder->loop_end)))
+        finder->loop_end++;
     if (sass_never_runs(insn))
         return;
     f->out_of_scope += insn->out_of_scope;
@@ -311,12 +326,8 @@ static void index_sites(struct function *f)
 void sites_find(struct function *f)
 {
     const struct cubin_function *source = f->source;
-    struct finder finder = {f,
-                            origins_create(f),
-                            source->marks.items,
-                            source->marks.items + source->marks.count,
-                            source->relocs.items,
-                            source->relocs.items + source->relocs.count};
+    struct finder finder = {f, origins_create(f), source->marks.items,
+                            .marks_end = source->marks.items + source->marks.count};
     for (uint32_t b = 0; b < f->graph.code_blocks; b++) {
         origins_enter(finder.origins, b);
         for (uint32_t i = f->graph.blocks.items[b].begin; i < f->graph.blocks.items[b].end; i++) {

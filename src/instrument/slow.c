@@ -358,6 +358,8 @@ void slow_emit_thunk(struct slow_calls *calls)
         emit_move_parked(as, R_TARGET + 1, true);
         emit_store_local(as, R_TARGET + 1, 1, SASS_SP, FRAME_OFFSET(parked));
     }
+    emit_move(as, R_TARGET, sass_imm(f->cubin->constant_size));
+    emit_store_local(as, R_TARGET, 1, SASS_SP, FRAME_OFFSET(constant_size));
     emit_take_barrier(as, R_TARGET, JOIN_BARRIER);
     emit_store_local(as, R_TARGET, 1, SASS_SP, FRAME_OFFSET(barrier));
     emit_join_later(as, JOIN_BARRIER, joined);

@@ -127,6 +127,15 @@ static void fill_tensor_limits(const struct arguments *arguments, const struct g
     }
 }
 
+/* A pointer that is biased may lie in any allocation, so it counts only where it is the start of one, or NULL. */
+static bool is_exact(const struct arguments *arguments, const struct gmc_pointer_rule *rule, struct gmc_bound range)
+{
+    bool exact = false;
+    for (unsigned i = 0; i < (range.high ? rule->offset_count : 1); i++)
+        exact |= word_at(arguments, rule->offsets[i]) == range.low;
+    return exact;
+}
+
 void bounds_fill(struct arguments *arguments, const struct kernel *kernel, const struct span *variables,
                  const struct bounds_observer *observer)
 {
@@ -148,7 +157,7 @@ void bounds_fill(struct arguments *arguments, const struct kernel *kernel, const
         targets[i] = inside || !rule->offset_count ? ranges[i] : range_of(resolve_beside(arguments, rule));
         if (targets[i].high != ranges[i].high && count < launch->range_count)
             ranges[count++] = targets[i];
-        if (!ranges[i].high && rule->offset_count && word_at(arguments, rule->offsets[0]))
+        if (rule->offset_count && !is_exact(arguments, rule, ranges[i]))
             arguments->added->loose_pointers |= 1U << i;
     }
     fill_spare_ranges(arguments, ranges, count, launch->range_count);

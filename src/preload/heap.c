@@ -25,8 +25,7 @@ void heap_take_stock(struct context *context)
         return; /* the runtime releases its context after the driver has shut down */
     if (result)
         channel_failure("cannot look for leaks on the device heap: the driver gave error %d", result);
-    else if (heap->overflowed && !context->heap_was_read)
-        channel_notice("kernels allocated more blocks than can be tracked, so leaks on the device heap may be missed");
+
     context->heap_was_read = true;
     context->heap_blocks.count = 0;
     for (size_t bucket = 0; !result && heap->highest && bucket < GMC_HEAP_BUCKETS; bucket++) {

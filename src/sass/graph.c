@@ -9,6 +9,12 @@ uint32_t sass_graph_target(const struct sass_graph *graph, uint32_t index)
     return sass_target(&graph->insns[index], (int64_t)index * SASS_WORD_BYTES) / SASS_WORD_BYTES;
 }
 
+bool sass_graph_closes_loop(const struct sass_graph *graph, uint32_t index)
+{
+    const struct sass_insn *insn = &graph->insns[index];
+    return insn->opcode == SASS_BRA && sass_is_conditional(insn) && sass_graph_target(graph, index) <= index;
+}
+
 static bool is_call(enum sass_flow flow)
 {
     return flow == SASS_FLOW_CALL || flow == SASS_FLOW_CALL_INDIRECT || flow == SASS_FLOW_CALL_EXTERNAL;

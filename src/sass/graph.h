@@ -41,3 +41,6 @@ void sass_graph_deinit(struct sass_graph *graph);
 
 /* The index of the instruction that `index` names. It must have a target of kind CODE or ADDRESS. */
 uint32_t sass_graph_target(const struct sass_graph *graph, uint32_t index);
+
+/* Whether an instruction is a conditional branch backwards, as at the end of an optimized loop. */
+bool sass_graph_closes_loop(const struct sass_graph *graph, uint32_t index);

@@ -208,6 +208,21 @@ BENCHMARK(kernels, tree_traversal)
     measure(sums, [&] { search_tree<<<searches / 256, 256>>>(sums, nodes); });
 }
 
+// Indexed by global position, as in a slab of a decomposed domain.
+__global__ void smooth_slab(float *out, const float *in, size_t first)
+{
+    size_t i = first + 1 + thread_index();
+    out[i] = (in[i - 1] + in[i] + in[i + 1]) / 3;
+}
+
+BENCHMARK(kernels, biased_pointers)
+{
+    const size_t n = 64 << 20, first = size_t(1) << 38;
+    auto in = random_reals(n + 2, 1);
+    DeviceArray<float> out(n + 2);
+    measure(out, [&] { smooth_slab<<<n / 256, 256>>>(out.data - first, in.data - first, first); });
+}
+
 __global__ void add_batches(float *out, const float *const *batches, int per_block, int length)
 {
     int i = thread_index();

@@ -67,6 +67,9 @@ static void pointers_beside_a_block_resolve(void)
     assert_int_equal(launch(second - 4).global.low, second - 4);
     assert_int_equal(launch(second - 4).pointer.high, 0);
     assert_int_equal(launch(second - 4).spare.low, second);
+    assert_int_equal(launch(first).launch.loose_pointers | launch(0).launch.loose_pointers, 0);
+    assert_int_equal(launch(first + 8).launch.loose_pointers, 1);
+    assert_int_equal(launch(second - 4).launch.loose_pointers, 1);
     assert_int_equal(launch(42).global.high, 0);
     assert_int_equal(launch(first + 1).global.high, 0); /* its rule wants an even pointer */
     CUdeviceptr unseen = double_allocate_unseen(512);

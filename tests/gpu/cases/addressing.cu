@@ -85,6 +85,75 @@ CASE(stride_that_loses_the_alignment)
     EXPECT_EQUAL(fetch(out), 1 + 3 + 5);
 }
 
+__global__ void copy_slab(int *out, const int *biased, size_t first, int last)
+{
+    out[threadIdx.x] = biased[first + min(threadIdx.x, last)]; // FAULT out-of-bounds global read 4 total=3 offset=124
+}
+
+// No argument points near the array, so later launches pass by the cache of lookups.
+CASE(pointer_biased_out_of_sight)
+{
+    const size_t first = size_t(1) << 38;
+    int *values = counting(31), *out = allocate(32);
+    for (int launch = 0; launch < 3; launch++)
+        copy_slab<<<1, 32>>>(out, values - first, first, 30 + bad);
+    EXPECT_EQUAL(fetch(out + 30), 31);
+    EXPECT_EQUAL(fetch(out + 31), bad ? 0 : 31);
+}
+
+__global__ void copy_from(int *out, const int *biased, ptrdiff_t first)
+{
+    out[threadIdx.x] = biased[first + threadIdx.x];
+}
+
+CASE(pointer_biased_into_its_neighbour)
+{
+    int *neighbour = allocate(64), *values = counting(32), *out = allocate(32);
+    copy_from<<<1, 32>>>(out, neighbour + 8, values - (neighbour + 8));
+    EXPECT_EQUAL(fetch(out + 31), 32);
+}
+
+__global__ void add_previous_row(int *const *rows, int count)
+{
+    int *previous = nullptr;
+#pragma unroll 1
+    for (int i = 0; i < count; i++) {
+        int *row = rows[i];
+        if (previous)
+            row[threadIdx.x] += previous[threadIdx.x];
+        previous = row;
+    }
+}
+
+CASE(pointer_from_an_earlier_turn_of_its_load)
+{
+    std::vector<int *> rows = {counting(32), counting(32), counting(32)};
+    add_previous_row<<<1, 32>>>(upload(rows), 3);
+    EXPECT_EQUAL(fetch(rows[2] + 31), 96);
+}
+
+static __device__ __noinline__ void exchange(int *&a, int *&b)
+{
+    int *kept = a;
+    a = b;
+    b = kept;
+}
+
+__device__ int fallback[32];
+
+CASE(pointers_that_are_exchanged_or_chosen)
+{
+    int *first = counting(32), *second = allocate(32), count = 16;
+    run_block(32, [=] __device__ {
+        int *from = second, *to = first;
+        exchange(*generic(&from), to);
+        to[threadIdx.x] = from[threadIdx.x];
+        (threadIdx.x < count ? first : fallback)[threadIdx.x] = 0;
+    });
+    EXPECT_EQUAL(fetch(second + 31), 32);
+    EXPECT_EQUAL(fetch(first + 15) + fetch(first + 16), 17);
+}
+
 CASE(pointer_one_past_the_end)
 {
     int *end = counting(128) + 128, *out = allocate(32);
@@ -302,6 +371,23 @@ CASE(indexed_constant)
     });
     EXPECT_EQUAL(fetch(out + 4), bad ? 13 : 11);
     EXPECT_EQUAL(fetch(out + 5), bad ? 0 : 13);
+}
+
+// The compiler loads the constant before the loop, in every thread.
+CASE(constant_load_hoisted_past_its_condition)
+{
+    int *values = counting(8), *out = allocate(256), count = 8;
+    run_block(256, [=] __device__ {
+        int sum = 0;
+#pragma unroll 1
+        for (int i = 0; i < count; i++) {
+            sum += values[i];
+            if (threadIdx.x < 6)
+                sum += primes[threadIdx.x] * values[i];
+        }
+        out[threadIdx.x] = sum;
+    });
+    EXPECT_EQUAL(fetch(out + 5) + fetch(out + 255), 15 * 36);
 }
 
 struct Table {

@@ -56,6 +56,66 @@ CASE(far_past_the_top_of_the_stack)
     EXPECT_EQUAL(fetch(out), bad ? 0 : 16);
 }
 
+// It comes close to the default limit of 1,024 bytes, below which the checks need room too.
+CASE(alloca_near_the_limit)
+{
+    int *out = allocate(1), count = 200;
+    run_thread([=] __device__ {
+        volatile int *values = (int *)alloca(count * sizeof(int));
+        values[count - 1] = 5;
+        out[bad] = values[count - 1]; // FAULT out-of-bounds global write 4
+    });
+    EXPECT_EQUAL(fetch(out), bad ? 0 : 5);
+}
+
+struct Large {
+    int values[80];
+};
+
+static __device__ __noinline__ int look_back(Large large, int index, int count)
+{
+    int own[3];
+    fill_callers_array(generic(own), count);
+    return large.values[index - 1] + large.values[index - 4] + own[count - 1];
+}
+
+CASE(structure_passed_on_the_stack)
+{
+    int *out = allocate(1), count = 3, index = 80;
+    run_thread([=] __device__ {
+        int few[4], many[32];
+        Large large;
+        fill_callers_array(large.values, index);
+        few[count] = 1;
+        many[count * 10] = 2;
+        *out = look_back(large, index, count) + few[count] + many[count * 10];
+    });
+    EXPECT_EQUAL(fetch(out), 80 + 77 + 3 + 1 + 2);
+}
+
+static __device__ __noinline__ int through_a_small_array(int value)
+{
+    __shared__ int small[8];
+    small[threadIdx.x % 8] = value;
+    __syncthreads();
+    return small[7 - threadIdx.x % 8];
+}
+
+// Its dynamic shared memory starts where other kernels have that array.
+CASE(extern_array_at_the_offset_of_another_kernels_array)
+{
+    int *out = allocate(64);
+    run_block(8, [=] __device__ { out[threadIdx.x] = through_a_small_array(1); });
+    run_block(8, [=] __device__ { out[threadIdx.x] += through_a_small_array(2); });
+    run_grid(1, 64, 64 * sizeof(int), [=] __device__ {
+        extern __shared__ int rest[];
+        rest[threadIdx.x] = 4;
+        __syncthreads();
+        out[threadIdx.x] += rest[63 - threadIdx.x];
+    });
+    EXPECT_EQUAL(fetch(out) + fetch(out + 63), 7 + 4);
+}
+
 CASE(alloca_moves_the_stack_pointer)
 {
     int *out = allocate(1), count = 24;

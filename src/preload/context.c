@@ -16,7 +16,8 @@
 enum { LARGE_FENCE = 2 << 20, SMALL_FENCE = 4096 };
 
 struct context *contexts;
-static struct map green_contexts; /* to the primary context that each is a part of */
+static struct context *ended_contexts; /* so that a leak checker in the program does not find them lost */
+static struct map green_contexts;      /* to the primary context that each is a part of */
 static CUcontext borrowed;
 
 /* Returns from the calling function if a driver call fails. */
@@ -46,6 +47,8 @@ void context_unlink(struct context *context)
     while (*link != context)
         link = &(*link)->next;
     *link = context->next;
+    context->next = ended_contexts;
+    ended_contexts = context;
     context->ended = true;
     context_forget_green();
 }

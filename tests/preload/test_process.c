@@ -237,7 +237,7 @@ static void after_python_frames(void)
 static void exit_at_once(int signal)
 {
     (void)signal;
-    exit(0); // NOLINT(bugprone-signal-handler): programs do this
+    exit(0); // NOLINT(bugprone-signal-handler,cert-sig30-c): programs do this
 }
 
 /* The library asks the driver about a new stream while it holds a lock, and this one cannot be read. */

@@ -13,8 +13,12 @@
 #include "cli/descriptor.h"
 #include "cli/status.h"
 
-static const int WATCHED[] = {SIGCHLD, SIGHUP,  SIGINT,   SIGQUIT, SIGTERM, SIGUSR1,
-                              SIGUSR2, SIGALRM, SIGWINCH, SIGURG,  SIGTSTP, SIGCONT};
+/* Every other signal is read from a descriptor. These may be our own faults, or the terminal stopping the whole job. */
+static const int UNWATCHED[] = {SIGSEGV, SIGBUS,  SIGABRT, SIGFPE,  SIGILL, SIGTRAP,
+                                SIGSYS,  SIGPIPE, SIGXFSZ, SIGTTIN, SIGTTOU};
+
+/* For signal handlers: the program's process, 0 before it starts, and -1 once it has ended. */
+static volatile sig_atomic_t program;
 
 /* What we change for ourselves and the program must not inherit. */
 struct inheritance {
@@ -25,9 +29,9 @@ struct inheritance {
 static int watch_signals(struct inheritance *saved)
 {
     sigset_t watched;
-    (void)sigemptyset(&watched);
-    for (size_t i = 0; i < COUNT_OF(WATCHED); i++)
-        (void)sigaddset(&watched, WATCHED[i]);
+    (void)sigfillset(&watched);
+    for (size_t i = 0; i < COUNT_OF(UNWATCHED); i++)
+        (void)sigdelset(&watched, UNWATCHED[i]);
     (void)sigprocmask(SIG_BLOCK, &watched, &saved->mask);
     saved->on_child = signal(SIGCHLD, SIG_DFL);
     return signalfd(-1, &watched, SFD_CLOEXEC | SFD_NONBLOCK);
@@ -85,12 +89,14 @@ struct error *child_start(const char *path, char **argv, struct child *ret, int 
         return error_create("cannot start the program: %m");
     if (ret->pid == 0)
         become_program(path, argv, &saved, parent, writer);
+    program = ret->pid;
     descriptor_close(&writer);
     raise_descriptor_limit();
 
     int problem = 0;
     if (read(reader, &problem, sizeof problem) != sizeof problem)
         return NULL;
+    program = -1;
     (void)waitpid(ret->pid, NULL, 0);
     return explain_exec(argv[0], problem, ret_status);
 }
@@ -102,6 +108,7 @@ static void reap(struct child *child)
     while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
         if (pid != child->pid || child->ended)
             continue;
+        program = -1;
         child->ended = true;
         child->exit_status = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
         child->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
@@ -158,6 +165,18 @@ void child_handle_signals(struct child *child)
         else
             pass_on(child, &info);
     }
+}
+
+bool child_pass_on_unwatched(const siginfo_t *info)
+{
+    pid_t pid = program;
+    if (info->si_code > 0 || info->si_pid == getpid() || !pid)
+        return false;
+    int saved = errno;
+    if (pid > 0 && info->si_pid != pid)
+        (void)kill(pid, info->si_signo);
+    errno = saved;
+    return true;
 }
 
 void child_share_interrupt(const struct child *child)

@@ -24,3 +24,6 @@ void child_handle_signals(struct child *child);
 
 /* If Ctrl-C ended the program, ends us in the same way, so that a calling shell script stops too. */
 void child_share_interrupt(const struct child *child);
+
+/* For a signal handler. Returns whether another process sent the signal, and so meant it for the program. */
+bool child_pass_on_unwatched(const siginfo_t *info);

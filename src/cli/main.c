@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "cli/child.h"
 #include "cli/descriptor.h"
 #include "cli/help.h"
 #include "cli/inspect.h"
@@ -14,31 +15,37 @@
 /* Scripts look for a compute-sanitizer release in the version. */
 static const char VERSION[] = "gmemcheck " GMEMCHECK_VERSION "\nTakes the options of compute-sanitizer 2026.1.0\n";
 
-static void let_write_fail(int number)
+static void let_write_fail(int number, siginfo_t *info, void *context)
 {
     (void)number;
+    (void)context;
+    (void)child_pass_on_unwatched(info);
 }
 
 /* Dying of the signal would read as the program's own crash. */
-static void report_crash(int number)
+static void report_crash(int number, siginfo_t *info, void *context)
 {
     (void)number;
+    (void)context;
+    if (child_pass_on_unwatched(info)) /* as from timeout -s ABRT */
+        return;
     static const char MESSAGE[] = "gmemcheck: internal error: gmemcheck itself crashed, so the run was not checked\n";
     (void)!write(STDERR_FILENO, MESSAGE, sizeof MESSAGE - 1);
     _exit(STATUS_NOT_CHECKED);
 }
 
 /* Unlike ignoring a signal, handling it does not pass to the program. One that is not at its default is left so. */
-static void handle(int number, sighandler_t handler)
+static void handle(int number, void (*handler)(int, siginfo_t *, void *))
 {
     struct sigaction action;
     if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_DFL)
-        (void)signal(number, handler);
+        (void)sigaction(number, &(struct sigaction){.sa_sigaction = handler, .sa_flags = SA_SIGINFO | SA_RESTART},
+                        NULL);
 }
 
 static void handle_own_failures(void)
 {
-    static const int CRASHES[] = {SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL};
+    static const int CRASHES[] = {SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
     for (size_t i = 0; i < COUNT_OF(CRASHES); i++)
         handle(CRASHES[i], report_crash);
     handle(SIGPIPE, let_write_fail);

@@ -200,6 +200,15 @@ class Signals(CommandTest):
             process.send_signal(number)
             self.assertIn("ERROR SUMMARY: 0 errors", self.finish(process, 128 + number))
 
+    def test_any_signal_from_outside_is_the_programs(self):
+        for number in signal.SIGABRT, signal.SIGSEGV, signal.SIGPIPE, signal.SIGXCPU, signal.SIGRTMIN:
+            process = self.start(NO_CUDA, sys.executable, "-c", WAIT_FOR_SIGNAL, int(number))
+            self.read_until(process, "ready")
+            process.send_signal(number)
+            self.read_until(process, "received")
+            process.send_signal(signal.SIGUSR2)
+            self.assertIn("ERROR SUMMARY: 0 errors", self.finish(process, 0))
+
     @staticmethod
     def default_signals():
         for number in signal.SIGINT, signal.SIGHUP:

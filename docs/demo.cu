@@ -1,6 +1,6 @@
 // A program that gives the right answer, and has a bug: its last block has 24 threads too many.
 //
-//     nvcc -g -lineinfo -arch=sm_90 demo.cu -o demo && gmemcheck ./demo
+//     nvcc -g -lineinfo -arch=native demo.cu -o demo && gmemcheck ./demo
 #include <cstdio>
 #include <vector>
 

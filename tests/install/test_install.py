@@ -64,7 +64,8 @@ class Route:
             self.assertIn(str(prefix / "lib/gmemcheck/libgmemcheck.so"), output)
 
     def check_demo(self, prefix):
-        self.call(NVCC, "-g", "-lineinfo", "-arch=sm_90", prefix / "share/doc/gmemcheck/demo.cu", "-o", "demo")
+        arch = "-arch=native" if has_gpu() else "-arch=sm_90"
+        self.call(NVCC, "-g", "-lineinfo", arch, prefix / "share/doc/gmemcheck/demo.cu", "-o", "demo")
         command = prefix / "bin/gmemcheck"
         self.assertRegex(
             self.call(command, "--inspect", "demo"), r"INSPECT SUMMARY: 1 kernels?, 1 access(es)?, 0 unchecked"

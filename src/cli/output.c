@@ -42,6 +42,8 @@ static struct error *expand_name(struct output *output, const char *pattern, con
         AUTO_FREE char *before = name;
         name = xasprintf("%s%.*s%s", before, length, text, expansion ? expansion : "");
     }
+    if (name && !*name)
+        return error_create("the file name '%s' comes out empty", pattern);
     *ret = pool_keep(&output->names, TAKE(name));
     return NULL;
 }

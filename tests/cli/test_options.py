@@ -88,6 +88,7 @@ class Parsing(CommandTest):
             "--kernel-name=regex=(": "bad regular expression",
             "--log-file=a%x": "may follow a percent sign",
             "--log-file=a%q{B": "may follow a percent sign",
+            "--log-file=%q{NOT_SET}": "'%q{NOT_SET}' comes out empty",
             "--log-file=missing/log": "No such file",
             "--log-file=same --json=same": "would replace",
             "--json=missing/out": "missing/out",

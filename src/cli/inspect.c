@@ -15,7 +15,7 @@
 #include "report/words.h"
 #include "symbols/demangle.h"
 
-enum { MOST_THREADS = 32 };
+enum { MOST_THREADS = 32, LARGE_IMAGE_BYTES = 64 << 20 };
 
 struct tally {
     uint64_t cubins, kernels, accesses, unchecked, out_of_scope;
@@ -76,18 +76,30 @@ static struct error *inspect_cubin(const struct inspection *inspection, struct t
     return err;
 }
 
+static struct error *unpack_and_inspect(const struct inspection *inspection, struct task *task)
+{
+    struct image image = {0};
+    TRY(image_unpack(task->image->bytes, task->image->size, task->sm, &image));
+    struct error *err = inspect_cubin(inspection, task, &image);
+    image_deinit(&image);
+    return err;
+}
+
+/* Large images are rewritten one at a time, so unpacking several at once would only take memory. */
 static struct error *inspect_image(const struct inspection *inspection, struct task *task)
 {
+    static pthread_mutex_t large = PTHREAD_MUTEX_INITIALIZER;
     struct image_extent extent;
     enum image_status status = image_extent_within(task->image->bytes, task->image->size, task->sm, 0, &extent);
     task->tally.other_gpus = status == IMAGE_NO_CODE;
     task->tally.not_compiled = status == IMAGE_OK && extent.kind != IMAGE_CUBIN;
     if (task->tally.other_gpus || task->tally.not_compiled)
         return NULL;
-    struct image image = {0};
-    TRY(image_unpack(task->image->bytes, task->image->size, task->sm, &image));
-    struct error *err = inspect_cubin(inspection, task, &image);
-    image_deinit(&image);
+    if (extent.unpacked_size <= LARGE_IMAGE_BYTES)
+        return unpack_and_inspect(inspection, task);
+    (void)pthread_mutex_lock(&large);
+    struct error *err = unpack_and_inspect(inspection, task);
+    (void)pthread_mutex_unlock(&large);
     return err;
 }
 

@@ -115,7 +115,7 @@ enum image_status image_extent_within(const void *bytes, size_t size, unsigned s
                                       struct image_extent *ret)
 {
     struct cursor cursor = cursor_over(bytes, size);
-    *ret = (struct image_extent){bytes, size, image_kind_of(bytes, size)};
+    *ret = (struct image_extent){.bytes = bytes, .size = size, .kind = image_kind_of(bytes, size)};
     if (ret->kind == IMAGE_FATBIN)
         return choose_entry(fatbin_entries(&cursor), sm, force_ptx, ret);
     if (ret->kind == IMAGE_UNKNOWN)

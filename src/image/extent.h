@@ -24,10 +24,11 @@ enum image_status {
 };
 
 struct image_extent {
-    const uint8_t
-        *bytes; /* what image_unpack() takes: a cubin, PTX without its NUL, or one fatbin entry with its header */
+    /* What image_unpack() takes: a cubin, PTX without its NUL, or one fatbin entry with its header. */
+    const uint8_t *bytes;
     size_t size;
-    enum image_kind kind; /* IMAGE_CUBIN, IMAGE_PTX or IMAGE_LTO */
+    enum image_kind kind;   /* IMAGE_CUBIN, IMAGE_PTX or IMAGE_LTO */
+    uint64_t unpacked_size; /* of a fatbin entry; else 0 */
 };
 
 /* Finds the code that the driver would load on a GPU of compute capability `sm` (90 for 9.0). `image` is a fatbin

@@ -83,7 +83,8 @@ bool fatbin_next(struct cursor *entries, struct fatbin_entry *ret)
     cursor_take(entries, header.header_size - sizeof header);
     struct cursor payload = cursor_take(entries, header.padded_size);
     *ret = (struct fatbin_entry){
-        .extent = {start, header.header_size + header.padded_size, entry_kind(header.kind)},
+        .extent = {start, header.header_size + header.padded_size, entry_kind(header.kind),
+                   packing == FATBIN_RAW ? header.padded_size : header.unpacked_size},
         .sm = header.sm,
         .arch_specific = header.flags & FLAG_ARCH_SPECIFIC,
         .family_specific = header.flags & FLAG_FAMILY_SPECIFIC,
@@ -91,7 +92,6 @@ bool fatbin_next(struct cursor *entries, struct fatbin_entry *ret)
         .packing = packing,
         .payload = payload.at,
         .payload_size = packing == FATBIN_RAW ? header.padded_size : header.packed_size,
-        .unpacked_size = packing == FATBIN_RAW ? header.padded_size : header.unpacked_size,
     };
     return !entries->failed;
 }
@@ -144,5 +144,6 @@ enum image_status fatbin_choose(struct cursor entries, unsigned sm, bool force_p
         return IMAGE_CORRUPT;
     if (!best)
         return IMAGE_NO_CODE;
-    return ret->extent.size > IMAGE_MAX_BYTES || ret->unpacked_size > IMAGE_MAX_BYTES ? IMAGE_TOO_LARGE : IMAGE_OK;
+    return ret->extent.size > IMAGE_MAX_BYTES || ret->extent.unpacked_size > IMAGE_MAX_BYTES ? IMAGE_TOO_LARGE
+                                                                                             : IMAGE_OK;
 }

@@ -17,7 +17,6 @@ struct fatbin_entry {
     enum fatbin_packing packing;
     const uint8_t *payload;
     size_t payload_size;
-    uint64_t unpacked_size;
 };
 
 /* Steps over a whole fatbin and returns a cursor over its entries, which is failed if there is no sound header. */

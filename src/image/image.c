@@ -10,28 +10,28 @@ enum { LZ4_BEST_RATIO = 255 };
 
 static struct error *unpack_lz4(const struct fatbin_entry *entry, void *into)
 {
-    int size = entry->unpacked_size > INT_MAX || entry->payload_size > INT_MAX
+    int size = entry->extent.unpacked_size > INT_MAX || entry->payload_size > INT_MAX
                    ? -1
                    : LZ4_decompress_safe((const char *)entry->payload, into, (int)entry->payload_size,
-                                         (int)entry->unpacked_size);
-    return size >= 0 && (size_t)size == entry->unpacked_size ? NULL : error_create("its LZ4 data is corrupt");
+                                         (int)entry->extent.unpacked_size);
+    return size >= 0 && (size_t)size == entry->extent.unpacked_size ? NULL : error_create("its LZ4 data is corrupt");
 }
 
 static struct error *unpack_zstd(const struct fatbin_entry *entry, void *into)
 {
-    size_t size = ZSTD_decompress(into, entry->unpacked_size, entry->payload, entry->payload_size);
+    size_t size = ZSTD_decompress(into, entry->extent.unpacked_size, entry->payload, entry->payload_size);
     if (ZSTD_isError(size))
         return error_create("its zstd data is corrupt (%s)", ZSTD_getErrorName(size));
-    return size == entry->unpacked_size ? NULL : error_create("its zstd data is shorter than its header says");
+    return size == entry->extent.unpacked_size ? NULL : error_create("its zstd data is shorter than its header says");
 }
 
 /* Refuses a size that the packed data cannot give, before any memory is taken for it. */
 static bool is_plausible(const struct fatbin_entry *entry)
 {
     if (entry->packing == FATBIN_LZ4)
-        return entry->unpacked_size / LZ4_BEST_RATIO <= entry->payload_size;
+        return entry->extent.unpacked_size / LZ4_BEST_RATIO <= entry->payload_size;
     unsigned long long declared = ZSTD_getFrameContentSize(entry->payload, entry->payload_size);
-    return declared == ZSTD_CONTENTSIZE_UNKNOWN || declared == entry->unpacked_size;
+    return declared == ZSTD_CONTENTSIZE_UNKNOWN || declared == entry->extent.unpacked_size;
 }
 
 static struct error *unpack_entry(const struct fatbin_entry *entry, struct image *image)
@@ -39,14 +39,15 @@ static struct error *unpack_entry(const struct fatbin_entry *entry, struct image
     if (entry->packing == FATBIN_UNKNOWN_PACKING)
         return error_create("it is compressed by a method other than LZ4 and zstd");
     if (!is_plausible(entry))
-        return error_create("its compressed data cannot give the %lu bytes that it claims", entry->unpacked_size);
-    AUTO_FREE uint8_t *bytes = malloc(entry->unpacked_size + 1);
+        return error_create("its compressed data cannot give the %lu bytes that it claims",
+                            entry->extent.unpacked_size);
+    AUTO_FREE uint8_t *bytes = malloc(entry->extent.unpacked_size + 1);
     if (!bytes)
-        return error_create("there is no memory for its %lu bytes", entry->unpacked_size);
+        return error_create("there is no memory for its %lu bytes", entry->extent.unpacked_size);
     TRY(entry->packing == FATBIN_LZ4 ? unpack_lz4(entry, bytes) : unpack_zstd(entry, bytes));
-    bytes[entry->unpacked_size] = '\0';
+    bytes[entry->extent.unpacked_size] = '\0';
     image->bytes = image->owned = TAKE(bytes);
-    image->size = entry->unpacked_size;
+    image->size = entry->extent.unpacked_size;
     return NULL;
 }
 

@@ -10,8 +10,8 @@
 /* One cubin, PTX text or piece of LTO IR. */
 struct image {
     enum image_kind kind;
-    const uint8_t
-        *bytes; /* may borrow from the input. PTX is followed by a NUL; LTO IR is not unpacked, and has none */
+    /* May borrow from the input. PTX is followed by a NUL; LTO IR is not unpacked, and has none. */
+    const uint8_t *bytes;
     size_t size;
     void *owned;
 };

@@ -2,6 +2,7 @@
 
 import os
 import re
+import struct
 
 from support import CUBIN, FIXTURES, NOT_CHECKED, CommandTest
 
@@ -30,6 +31,11 @@ class Inspect(CommandTest):
         self.assertRegex(output, r"UNCHECKED: .* at (fill|scale).*: \w+")
         self.assertRegex(output, r"INSPECT SUMMARY: 2 kernels, \d+ accesses, [1-9]\d* unchecked\n$")
 
+    def peak_mib(self, file, wanted):
+        process = self.start("--inspect", file)
+        self.assertIn(wanted, process.stdout.read())
+        return os.wait4(process.pid, 0)[2].ru_maxrss >> 10
+
     def test_memory_does_not_grow_with_the_file(self):
         """The second fatbin's magic number lies across two of the steps in which a file is searched."""
         fatbin = (FIXTURES / "kernels.fatbin").read_bytes()
@@ -38,9 +44,16 @@ class Inspect(CommandTest):
             file.write(fatbin)
             file.seek(32 * step + 1, os.SEEK_CUR)
             file.write(fatbin)
-        process = self.start("--inspect", "large")
-        self.assertIn("4 kernels", process.stdout.read())
-        self.assertLess(os.wait4(process.pid, 0)[2].ru_maxrss, 64 << 10)
+        self.assertLess(self.peak_mib("large", "4 kernels"), 64)
+
+    def test_large_images_are_unpacked_one_at_a_time(self):
+        block, count = 1 << 17, 1024
+        runs = [(block << 3 | 2 | (n == count - 1)).to_bytes(4, "little") for n in range(count)]  # of zeros, in zstd
+        packed = b"\x28\xb5\x2f\xfd\x00\x38" + b"".join(runs)
+        entry = struct.pack("<HHIQI8xI8xQ8xQ", 2, 0x101, 64, len(packed), len(packed), 90, 0x8000, block * count)
+        fatbin = struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(entry + packed)) + entry + packed
+        (self.folder / "bombs").write_bytes(4 * fatbin)
+        self.assertLess(self.peak_mib("bombs", "not an ELF file"), 160)
 
     def test_ptx_alone_is_said_so_and_does_not_pass(self):
         output = self.check(NOT_CHECKED, "--inspect", FIXTURES / "kernels.ptx")

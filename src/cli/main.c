@@ -11,6 +11,7 @@
 #include "cli/self_test/runner.h"
 #include "cli/self_test/self_test.h"
 #include "cli/status.h"
+#include "cli/xid.h"
 
 /* Scripts look for a compute-sanitizer release in the version. */
 static const char VERSION[] = "gmemcheck " GMEMCHECK_VERSION "\nTakes the options of compute-sanitizer 2026.1.0\n";
@@ -86,5 +87,7 @@ int main(int argc, char **argv)
     struct error *err = options_parse(argv, &options);
     int status = err ? output_failure(err, STATUS_NOT_CHECKED) : do_job(&options);
     options_deinit(&options);
+    if (xid_is_starting()) /* exit() would run NVML's destructors under that thread. Every job has flushed its output */
+        _exit(status);
     return status;
 }

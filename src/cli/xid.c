@@ -2,7 +2,6 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <time.h>
 
@@ -47,6 +46,13 @@ void xid_listen(void)
 {
     if (state == IDLE && pthread_create(&listener, NULL, subscribe, NULL) == 0)
         state = STARTING;
+}
+
+bool xid_is_starting(void)
+{
+    if (state == STARTING && pthread_tryjoin_np(listener, NULL) == 0)
+        state = LISTENING;
+    return state == STARTING;
 }
 
 /* NVML may hang on a GPU that has failed. */

@@ -1,5 +1,9 @@
 /* Stands in for libnvidia-ml.so.1: two GPUs, each of which has logged an Xid. */
+#include <fcntl.h>
+#include <stdatomic.h>
 #include <stdint.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 enum { TIMEOUT = 10, EVENT_XID = 8 };
 
@@ -9,9 +13,24 @@ struct event {
 };
 
 static unsigned registered, delivered;
+static atomic_bool starting;
 
+__attribute__((destructor)) static void unload(void)
+{
+    if (starting)
+        abort();
+}
+
+/* With NVML_DOUBLE_HANGS, it says through that named pipe that it has begun, and never ends. */
 int nvmlInit_v2(void)
 {
+    const char *pipe = getenv("NVML_DOUBLE_HANGS");
+    if (pipe) {
+        starting = 1;
+        close(open(pipe, O_WRONLY));
+    }
+    while (starting)
+        pause();
     return 0;
 }
 

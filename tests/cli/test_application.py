@@ -5,7 +5,7 @@ import re
 import shlex
 from pathlib import Path
 
-from support import FIXTURES, CommandTest, place, store_offset
+from support import FIXTURES, CommandTest, place, scenario, store_offset
 
 STORE = place("application.cu", "STORE")
 
@@ -53,6 +53,10 @@ class Application(CommandTest):
     def test_failed_gpu_has_its_own_xid(self):
         output = self.check(1, *application("gpu-lost"), env={"LD_LIBRARY_PATH": FIXTURES / "nvml"})
         self.assertRegex(output, r"(?s)every access was checked and valid.* Xid 79 on")
+
+    def test_a_run_may_end_while_nvml_is_starting(self):
+        variables = {"LD_LIBRARY_PATH": FIXTURES / "nvml", "NVML_DOUBLE_HANGS": self.fifo("begun")}
+        self.check(0, *scenario("start", "await=begun"), env=variables)
 
     def test_exception_is_located_in_the_original_code(self):
         self.check(0, *application("clean"), env={"GMEMCHECK_TEST_DUMP": "."})

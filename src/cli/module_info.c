@@ -59,7 +59,7 @@ static uint32_t put_variables(struct builder *builder, const struct cubin *cubin
     struct gmc_variable_info *out = variables;
     ARRAY_EACH (variable, cubin->variables)
         *out++ = (struct gmc_variable_info){.size = variable->size,
-                                            .name = put_text(builder, variable->name),
+                                            .name = put_text(builder, variable->has_namesake ? "" : variable->name),
                                             .kind = variable->kind,
                                             .padding = variable->padding};
     return put(builder, variables, cubin->variables.count * sizeof *variables);

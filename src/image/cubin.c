@@ -150,8 +150,7 @@ static struct error *read_symbols(struct cubin *cubin)
             TRY(add_function_symbol(cubin, i));
         else if (type == STT_SECTION)
             note_bank(cubin, i);
-        else if (!strcmp(symbol->name, ".nv.reservedSmem.offset0"))
-            cubin->has_reserved_shared = cubin->sm >= 90 && !cubin->relocatable;
+
         else if (type == STT_OBJECT || type == STT_CUDA_OBJECT)
             TRY(add_variable(cubin, i));
     }
@@ -336,6 +335,37 @@ static struct error *finish_function(const struct cubin *cubin, struct cubin_fun
     return NULL;
 }
 
+/* From sm_90 on, shared sections count the reserved part. Some CUDA 11.8 libraries, such as cuFFT, are the exception.
+ */
+static bool counts_reserved_shared(const struct cubin *cubin)
+{
+    enum { RESERVED_BYTES = 0x400 };
+    const struct cubin_elf *elf = cubin->elf;
+    bool counts = cubin->sm >= 90 && !cubin->relocatable;
+    for (const struct cubin_section *section = elf->sections; section < elf->sections + elf->section_count; section++)
+        if (section->header.sh_size < RESERVED_BYTES && section_name_starts(section, ".nv.shared.") &&
+            cubin_elf_owner(elf, section) != CUBIN_NONE)
+            counts = false;
+    return counts;
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp((*(struct cubin_variable *const *)a)->name, (*(struct cubin_variable *const *)b)->name);
+}
+
+static void mark_namesakes(struct cubin *cubin)
+{
+    size_t count = cubin->variables.count;
+    AUTO_FREE struct cubin_variable **sorted = xcalloc(count, sizeof(struct cubin_variable *));
+    for (size_t i = 0; i < count; i++)
+        sorted[i] = &cubin->variables.items[i];
+    qsort(sorted, count, sizeof(struct cubin_variable *), compare_names);
+    for (size_t i = 1; i < count; i++)
+        if (!compare_names(&sorted[i - 1], &sorted[i]))
+            sorted[i - 1]->has_namesake = sorted[i]->has_namesake = true;
+}
+
 static struct error *read_cubin(struct cubin *cubin)
 {
     struct cubin_elf *elf = cubin->elf;
@@ -345,6 +375,8 @@ static struct error *read_cubin(struct cubin *cubin)
         if (elf->sections[i].header.sh_flags & SHF_EXECINSTR)
             TRY(add_function(cubin, i));
     TRY(read_symbols(cubin));
+    mark_namesakes(cubin);
+    cubin->has_reserved_shared = counts_reserved_shared(cubin);
     for (uint32_t i = 1; i < elf->section_count; i++) {
         struct error *err = read_section(cubin, &elf->sections[i]);
         if (err)

@@ -75,6 +75,7 @@ struct cubin_variable {
     uint32_t symbol;
     uint64_t offset, size; /* in its section */
     uint32_t padding;      /* unused bytes that cubin_write adds to its size */
+    bool has_namesake;     /* as string literals do after a link, so the driver cannot be asked where it is */
 };
 
 struct cubin {
@@ -99,10 +100,6 @@ void cubin_close(struct cubin *cubin);
 /* Makes it a cubin for a GPU of compute capability `sm`, where the driver would have done so with the help of what
  * cubin_write() leaves out. Fails if its machine code is not fit for that GPU. */
 struct error *cubin_retarget(struct cubin *cubin, unsigned sm);
-
-/* A return address tells only as many low bits of its offset as its section's alignment fixes. Debug builds make many
- * calls to one function, so cubin_write() gives their sections this alignment. */
-enum { CUBIN_DEBUG_ALIGNMENT = 4096 };
 
 /* New code for one function. Symbols keep their values, and relocations their addends. */
 struct cubin_edit {

@@ -50,8 +50,6 @@ static struct error *edit_function(struct writer *w, size_t index)
     if (edit->registers && text->header.sh_info >> CUBIN_TEXT_SYMBOL_BITS)
         text->header.sh_info = (text->header.sh_info & CUBIN_TEXT_SYMBOL_MASK) | edit->registers
                                                                                      << CUBIN_TEXT_SYMBOL_BITS;
-    if (w->cubin->has_debug_info && text->header.sh_addralign < CUBIN_DEBUG_ALIGNMENT)
-        text->header.sh_addralign = CUBIN_DEBUG_ALIGNMENT;
     if (!edit->code)
         return NULL;
     text->bytes = edit->code;

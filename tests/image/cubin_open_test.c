@@ -39,6 +39,31 @@ TEST(variables_have_their_kind_and_size)
     }
 }
 
+static void rename_symbol(struct bytes bytes, const char *from, const char *to)
+{
+    for (char *at; (at = memmem(bytes.data, bytes.size, from, strlen(from) + 1));)
+        memcpy(at, to, strlen(to) + 1);
+}
+
+TEST(variables_with_one_name_are_marked)
+{
+    struct bytes bytes = read_file("sm_90.cubin");
+    rename_symbol(bytes, "aligned", "zeroed");
+    AUTO_CUBIN struct cubin *cubin = adopt_cubin(bytes);
+    assert_true(variable_named(cubin, "zeroed")->has_namesake);
+    assert_false(variable_named(cubin, "initialised")->has_namesake);
+}
+
+/* CUDA 11.8 to 12.3 have the same layout, and no symbol that says so. */
+TEST(shared_sections_count_the_reserved_part_from_sm_90_on)
+{
+    struct bytes bytes = read_file("sm_90.cubin");
+    rename_symbol(bytes, ".nv.reservedSmem.offset0", "other");
+    AUTO_CUBIN struct cubin *hopper = adopt_cubin(bytes), *ampere = load_cubin("sm_80.cubin");
+    assert_true(hopper->has_reserved_shared);
+    assert_false(ampere->has_reserved_shared);
+}
+
 TEST(optimised_code_has_clones_and_address_slots)
 {
     AUTO_CUBIN struct cubin *cubin = load_cubin("sm_90.cubin");
@@ -177,6 +202,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(kernels_have_their_parameters_and_limits),
         cmocka_unit_test(variables_have_their_kind_and_size),
+        cmocka_unit_test(variables_with_one_name_are_marked),
+        cmocka_unit_test(shared_sections_count_the_reserved_part_from_sm_90_on),
         cmocka_unit_test(optimised_code_has_clones_and_address_slots),
         cmocka_unit_test(debug_code_has_real_calls_and_shared_variables),
         cmocka_unit_test(attributes_become_marks),

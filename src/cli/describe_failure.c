@@ -35,15 +35,26 @@ static void add_detail(struct finding *finding, char *line, struct pool *pool)
         finding->detail = finding->detail ? pool_keep(pool, xasprintf("%s; %s", finding->detail, line)) : line;
 }
 
-/* The GPU is blamed only when nothing that ran could have caused the failure. */
-static void choose_kind(const struct process *process, uint32_t result, bool located, struct finding *finding)
+/* The targets of calls are not checked. */
+static bool may_call_wildly(const struct process *process, const struct gmc_host_finding *record)
 {
+    struct module *module = process_module(process, record->module);
+    struct device_symbols *symbols = module ? module_symbols(module) : NULL;
+    return symbols && device_symbols_calls_indirectly(symbols, record->kernel);
+}
+
+/* The GPU is blamed only when nothing that ran could have caused the failure. */
+static void choose_kind(const struct process *process, const struct gmc_host_finding *record, bool located,
+                        struct finding *finding)
+{
+    uint32_t result = record->result;
     const struct exception *exception = find_exception(result);
     struct gmc_counters counters = journal_counters(&process->journal);
     bool all_checked = !counters.unchecked_launches && !counters.filtered_launches;
     if (result == RESULT_ASSERT) {
         finding->kind = FINDING_ASSERT;
-    } else if (located || !all_checked || process->has_faulted || (exception && !exception->checks_rule_out)) {
+    } else if (located || !all_checked || process->has_faulted ||
+               (exception && (!exception->checks_rule_out || may_call_wildly(process, record)))) {
         finding->kind = FINDING_EXCEPTION;
         finding->api.message = exception ? exception->words : finding->api.message;
     }
@@ -128,7 +139,7 @@ void describe_failure(struct process *process, const struct gmc_host_finding *re
     bool located =
         blame_quiet_fault(process, record, pool, finding) || blame_dumped_thread(process, dump_fd, pool, finding);
     if (finding->kind != FINDING_TRAP)
-        choose_kind(process, record->result, located, finding);
+        choose_kind(process, record, located, finding);
     if (located || finding->kind == FINDING_ASSERT)
         return;
     add_detail(finding, describe_doubt(record), pool);

@@ -85,9 +85,9 @@ static bool is_sound(const struct gmc_fault *fault)
 
 static bool is_fatal(const struct gmc_fault *fault)
 {
-    return fault->flags & GMC_FAULT_ENDED_KERNEL || fault->launch_flags & GMC_LAUNCH_STOP_ON_FAULT ||
-           fault->kind == GMC_FAULT_TRAP || fault->kind == GMC_FAULT_ASSERT ||
-           fault->kind == GMC_FAULT_STACK_OVERFLOW || fault->kind == GMC_FAULT_UNKNOWN_ADDRESS;
+    return fault->launch_flags & GMC_LAUNCH_STOP_ON_FAULT || fault->kind == GMC_FAULT_TRAP ||
+           fault->kind == GMC_FAULT_ASSERT || fault->kind == GMC_FAULT_STACK_OVERFLOW ||
+           fault->kind == GMC_FAULT_UNKNOWN_ADDRESS;
 }
 
 static bool concerns_heap(const struct gmc_fault *fault)
@@ -177,6 +177,7 @@ static void scan_record(struct fault_log *log, size_t index, enum fault_urgency 
     struct watch *watch = &log->watches[index];
     if (watch->state == WATCH_REPORTED)
         report_repeats(log, watch, shared);
+    log->explains_failure |= (LOAD(shared->flags) & GMC_FAULT_ENDED_KERNEL) != 0; /* perhaps long after its report */
     if (watch->state == WATCH_UNSEEN) {
         watch->state = WATCH_WAITING;
         watch->seen_at = watch->changed_at = now;

@@ -136,18 +136,31 @@ void device_symbols_locate(struct device_symbols *symbols, uint32_t function, ui
         locate(symbols, code_address(function, offset), frames);
 }
 
-static void unwind_fault(struct device_symbols *symbols, const struct gmc_fault *fault, struct unwound_stack *ret)
+static const call_sites *load_calls(struct device_symbols *symbols)
 {
-    *ret = (struct unwound_stack){0};
-    if (!exists(symbols->cubin, fault->function, fault->offset))
-        return;
     if (!symbols->has_calls) {
         symbols->has_calls = true;
         symbols->calls = calls_find(symbols->cubin);
         symbols->frames = debug_section_load(symbols->cubin, ".debug_frame");
         frame_table_init(&symbols->frame_table, debug_section_cursor(symbols->frames));
     }
-    unwind(symbols->cubin, &symbols->calls, &symbols->frame_table, fault, ret);
+    return &symbols->calls;
+}
+
+static void unwind_fault(struct device_symbols *symbols, const struct gmc_fault *fault, struct unwound_stack *ret)
+{
+    *ret = (struct unwound_stack){0};
+    if (exists(symbols->cubin, fault->function, fault->offset))
+        unwind(symbols->cubin, load_calls(symbols), &symbols->frame_table, fault, ret);
+}
+
+bool device_symbols_calls_indirectly(struct device_symbols *symbols, uint32_t kernel)
+{
+    AUTO_FREE bool *reachable = calls_reachable(symbols->cubin, load_calls(symbols), kernel);
+    ARRAY_EACH (site, symbols->calls)
+        if (site->callee == CALLEE_INDIRECT && reachable[code_function(site->after)])
+            return true;
+    return false;
 }
 
 static bool same_lines(const source_frames *a, const source_frames *b)

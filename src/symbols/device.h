@@ -21,6 +21,9 @@ void device_symbols_locate(struct device_symbols *symbols, uint32_t function, ui
  * share it. */
 bool device_symbols_backtrace(struct device_symbols *symbols, const struct gmc_fault *fault, source_frames *frames);
 
+/* Whether a launch of that kernel can make a call through a pointer. */
+bool device_symbols_calls_indirectly(struct device_symbols *symbols, uint32_t kernel);
+
 struct device_variable {
     char *name;           /* with its dimensions where they are known: "tile[32][33]". The caller frees it */
     uint64_t start, size; /* in the terms of gmc_fault.address */

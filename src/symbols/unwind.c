@@ -39,7 +39,6 @@ struct unwinder {
     const struct frame_table *table;
     const struct gmc_fault *fault;
     const bool *reachable;
-    uint32_t alignment; /* of loaded sections */
     unsigned steps;
     struct unwound_stack chain, *best;
     unsigned best_score;
@@ -111,7 +110,7 @@ static bool base_fits(const struct unwinder *u, uint64_t address, uint32_t base)
         if (base - frame->base < other->code_size || frame->base - base < function->code_size)
             return false;
     }
-    return base % u->alignment == 0;
+    return base % (u->fault->code_address % LOAD_ALIGNMENT ? SECTION_ALIGNMENT : LOAD_ALIGNMENT) == 0;
 }
 
 static bool returns_to(const struct unwinder *u, struct word word, const struct call_site *site)
@@ -243,10 +242,11 @@ static void search(struct unwinder *u, const struct machine *machine, unsigned m
     free(callers.items);
 }
 
-/* Returns whether every return address fits a call. */
-static bool search_all(struct unwinder u)
+void unwind(const struct cubin *cubin, const call_sites *calls, const struct frame_table *table,
+            const struct gmc_fault *fault, struct unwound_stack *ret)
 {
-    const struct gmc_fault *fault = u.fault;
+    AUTO_FREE bool *reachable = calls_reachable(cubin, calls, fault->kernel);
+    struct unwinder u = {cubin, calls, table, fault, reachable, .best = ret};
     struct machine machine = {.callee_bottom = fault->registers[STACK_POINTER]};
     for (size_t i = 0; i < FRAME_REGISTERS; i++)
         machine.registers[i] = (struct word){fault->registers[i], fault->flags & GMC_FAULT_HAS_REGISTERS};
@@ -257,20 +257,7 @@ static bool search_all(struct unwinder u)
                                                .base = fault->code_address};
     search(&u, &machine, 0);
     if (u.steps > MAX_STEPS) { /* some chains were not tried */
-        *u.best = u.chain;
-        u.best->complete = false;
+        *ret = u.chain;
+        ret->complete = false;
     }
-    return u.best_score / 2 == UNWIND_MAX_FRAMES + 1;
-}
-
-void unwind(const struct cubin *cubin, const call_sites *calls, const struct frame_table *table,
-            const struct gmc_fault *fault, struct unwound_stack *ret)
-{
-    AUTO_FREE bool *reachable = calls_reachable(cubin, calls, fault->kernel);
-    struct unwinder u = {cubin, calls, table, fault, reachable, CUBIN_DEBUG_ALIGNMENT, .best = ret};
-    /* Nothing promises that a driver honours the larger alignment. */
-    if (cubin->has_debug_info && fault->code_address % CUBIN_DEBUG_ALIGNMENT == 0 && search_all(u))
-        return;
-    u.alignment = fault->code_address % LOAD_ALIGNMENT ? SECTION_ALIGNMENT : LOAD_ALIGNMENT;
-    search_all(u);
 }

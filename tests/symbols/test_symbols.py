@@ -140,7 +140,7 @@ class Thread:
 
 
 class Program:
-    def __init__(self, cubin, alignment):
+    def __init__(self, cubin):
         self.code = {}
         for insn in disassemble(cubin):
             self.code.setdefault(insn.owner, []).append(insn)
@@ -148,7 +148,7 @@ class Program:
         for owner, code in self.code.items():
             if owner == code[0].section:
                 self.bases[owner] = address
-            address += -(-len(code) * 16 // alignment) * alignment
+            address += -(-len(code) * 16 // 256) * 256
 
     def paths(self, owner, thread, callers):
         """Each way to reach a load or a call in `owner` and below, with the thread's state there."""
@@ -165,9 +165,9 @@ class Program:
 
 
 class DeviceStacks(unittest.TestCase):
-    def unwind(self, cubin, kernel, alignment=256):
+    def unwind(self, cubin, kernel):
         """Pairs of the true and the unwound (function, offset) chains."""
-        program, truths, requests = Program(cubin, alignment), [], []
+        program, truths, requests = Program(cubin), [], []
         for chain, thread in program.paths(kernel, Thread({"R1": STACK_TOP}, {}), []):
             truths.append([(plain(insn.owner), insn.offset - program.code[insn.owner][0].offset) for insn in chain])
             place = chain[0]
@@ -184,14 +184,13 @@ class DeviceStacks(unittest.TestCase):
                 self.assertEqual(unwound, truth, cubin)
 
     def test_absolute_calls_are_told_apart_by_their_low_bits(self):
-        builds = [("debug", 4096), ("debug", 256), ("linked", 256), ("linked_debug", 4096)]
-        for (cubin, alignment), kernel in itertools.product(builds, KERNELS):
-            paths = list(self.unwind(f"{cubin}.cubin", kernel, alignment))
+        for cubin, kernel in itertools.product(("debug", "linked", "linked_debug"), KERNELS):
+            paths = list(self.unwind(f"{cubin}.cubin", kernel))
             calls = {(callee[0], *call) for truth, _ in paths for callee, call in zip(truth, truth[1:])}
-            alike = Counter((callee, caller, offset % alignment) for callee, caller, offset in calls)
+            alike = Counter((callee, caller, offset % 256) for callee, caller, offset in calls)
             for truth, unwound in paths:
                 expected = truth[:1] + [
-                    (caller, offset if alike[callee[0], caller, offset % alignment] == 1 else 0)
+                    (caller, offset if alike[callee[0], caller, offset % 256] == 1 else 0)
                     for callee, (caller, offset) in zip(truth, truth[1:])
                 ]
                 self.assertEqual(unwound, expected, cubin)

@@ -69,6 +69,8 @@ void fast_emit(struct fast_checks *fast, const struct moment *now, const struct 
     scratch_end(&tail.scratch, as);
     if (any_can_look_up(fast->f, checks, count)) {
         tail.kind = TAIL_LOOK_UP;
+        if (now->saved)
+            *now->saved = (struct borrowed){0}; /* the tail may borrow others */
         sass_bind(as, tail.passed, false);
     }
     if (tail.kind != TAIL_RESTORE || scratch_borrows(&tail.scratch))

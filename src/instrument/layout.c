@@ -157,6 +157,7 @@ static void emit_block(struct layout *layout, const struct version *version, uin
             open.end_entry = layout->entries.count;
             open.rejoin = sass_new_label(&layout->as);
             sass_bind(&layout->as, open.rejoin, false);
+            plan_rejoin(&layout->plan);
             ARRAY_PUSH(layout->stretches, open);
         }
     }

@@ -9,22 +9,22 @@ static void widen_to(const struct cubin_shared *variable, uint32_t offset, uint3
         *size = reach;
 }
 
-/* Those of different kernels may overlap, also with an extern array, whose size is not known. A callee may run in
- * any kernel. */
+/* Those of different kernels may overlap, also with an extern array, whose size is not known. A callee may run in any
+ * kernel. */
 static uint32_t shared_size_at(const struct function *f, uint32_t offset)
 {
     uint32_t size = 0;
-    ARRAY_EACH (function, f->cubin->functions)
-        if (function == f->source || !f->source->is_kernel)
-            ARRAY_EACH (variable, function->shared)
-                widen_to(variable, offset, &size);
-    ARRAY_EACH (variable, f->cubin->shared)
+    ARRAY_EACH (variable, f->source->shared)
         widen_to(variable, offset, &size);
-    return size == UINT32_MAX ||
-                   (f->source->is_kernel &&
-                    offset + size > f->source->shared_size + f->arch->reserved_shared * !f->cubin->has_reserved_shared)
-               ? 0
-               : size;
+    if (!size)
+        ARRAY_EACH (variable, f->cubin->shared)
+            widen_to(variable, offset, &size);
+    if (f->source->is_kernel)
+        return (uint64_t)offset + size <= f->source->shared_size ? size : 0;
+    ARRAY_EACH (kernel, f->cubin->functions)
+        ARRAY_EACH (variable, kernel->shared)
+            widen_to(variable, offset, &size);
+    return size == UINT32_MAX ? 0 : size;
 }
 
 static uint32_t constant_size_at(const struct function *f, uint32_t offset)

@@ -108,7 +108,8 @@ static bool holds_high_word(uint32_t known, uint32_t offset)
 static struct origin of_symbol(const struct function *f, const struct cubin_reloc *reloc)
 {
     bool is_global = reloc && reloc->variable >= 0 && reloc->variable <= UINT16_MAX &&
-                     f->cubin->variables.items[reloc->variable].kind == CUBIN_VARIABLE_GLOBAL;
+                     f->cubin->variables.items[reloc->variable].kind == CUBIN_VARIABLE_GLOBAL &&
+                     !f->cubin->variables.items[reloc->variable].has_namesake;
     return is_global ? (struct origin){.kind = ORIGIN_VARIABLE, .value = reloc->variable} : UNKNOWN;
 }
 
@@ -260,6 +261,11 @@ static struct origin result_of(const struct origins *origins, const struct sass_
     case SASS_IMAD_WIDE:
     case SASS_UIMAD_WIDE:
         return multiply_add(origins, insn, word);
+    case SASS_PRMT:
+    case SASS_UPRMT: /* CUDA 12 puts the block's rank above a shared offset in this way */
+        return source(origins, insn, SASS_A, 0).kind == ORIGIN_SHARED_START
+                   ? origin_sum(origins->roots, SHARED_START, source(origins, insn, SASS_C, 0))
+                   : NUMBER;
     case SASS_S2R:
     case SASS_S2UR:
         if (sass_get(insn->word, SASS_SPECIAL_REGISTER) == SASS_SR_CLUSTER_RANK)

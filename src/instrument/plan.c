@@ -63,6 +63,7 @@ void plan_enter(struct block_plan *plan, struct function *f, uint32_t b, const b
 {
     const struct sass_block *block = &f->graph.blocks.items[b];
     plan->begin = plan->at = block->begin;
+    plan_rejoin(plan);
     plan->next = plan->checks.count = 0;
     if (f->first_site[block->begin] == f->first_site[block->end])
         return;
@@ -84,6 +85,7 @@ void plan_enter_with(struct block_plan *plan, struct function *f, uint32_t block
 {
     plan->begin = plan->at = f->graph.blocks.items[block].begin;
     plan->pending = f->pending_in[block];
+    plan_rejoin(plan);
     compute_liveness(plan, f, block);
     plan->next = plan->checks.count = 0;
     ARRAY_EACH (check, *checks)
@@ -97,10 +99,15 @@ void plan_deinit(struct block_plan *plan)
     free(plan->live.items);
 }
 
-struct moment plan_moment(const struct block_plan *plan)
+void plan_rejoin(struct block_plan *plan)
+{
+    plan->saved = (struct borrowed){0};
+}
+
+struct moment plan_moment(struct block_plan *plan)
 {
     return (struct moment){&plan->live.items[plan->at - plan->begin], &plan->pending, plan->insns + plan->at,
-                           plan->end - plan->at};
+                           plan->end - plan->at, &plan->saved};
 }
 
 /* Whether a check can stand here without waiting for more than `allowed`. */
@@ -160,7 +167,10 @@ unsigned plan_take(struct block_plan *plan, const struct function *f, struct che
 
 void plan_advance(struct block_plan *plan, const struct function *f)
 {
+    const struct sass_insn *insn = &f->graph.insns[plan->at++];
     if (plan->next < plan->checks.count)
-        sass_pending_step(&plan->pending, &f->graph.insns[plan->at]);
-    plan->at++;
+        sass_pending_step(&plan->pending, insn);
+    for (unsigned i = 0; i < plan->saved.count; i++)
+        if (sass_writes(insn, plan->saved.spans[i]) || sass_writes(insn, (struct sass_span){SASS_SP, 1}))
+            plan->saved = (struct borrowed){0};
 }

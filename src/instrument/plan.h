@@ -8,6 +8,7 @@ struct block_plan {
     size_t next;                    /* those before it have been handed out */
     ARRAY(struct sass_regset) live; /* before each instruction */
     struct sass_pending pending;
+    struct borrowed saved;
     const struct sass_insn *insns;
     uint32_t begin, at, end;
 };
@@ -18,7 +19,10 @@ void plan_enter(struct block_plan *plan, struct function *f, uint32_t block, con
 void plan_deinit(struct block_plan *plan);
 
 /* The state before the current instruction. */
-struct moment plan_moment(const struct block_plan *plan);
+struct moment plan_moment(struct block_plan *plan);
+
+/* Says that code which skipped some checks comes in here. */
+void plan_rejoin(struct block_plan *plan);
 
 /* Hands out checks that share one branch before the current instruction; 0 when no more belong there. */
 unsigned plan_take(struct block_plan *plan, const struct function *f, struct check taken[DIRECT_MAX_CHECKS]);

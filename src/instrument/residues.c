@@ -6,6 +6,7 @@ enum {
     BITS = 5, /* enough for the widest access */
     UNREACHED = 7,
     MAX_WORDS = 255,
+    RANK_OVER_OFFSET = 0x654, /* selects three low bytes of C, and one of A */
     CELLS = SASS_FIRST_PREDICATE,
 };
 
@@ -198,6 +199,12 @@ static struct residue of_result(const struct walk *walk, const struct sass_insn 
         return logic(
             sass_get(insn->word, SASS_TRUTH_TABLE),
             (struct residue[]){source(walk, insn, SASS_A), source(walk, insn, SASS_B), source(walk, insn, SASS_C)});
+    case SASS_PRMT:
+    case SASS_UPRMT:
+        return is_immediate(insn, SASS_B) && sass_source(insn, SASS_B).value == RANK_OVER_OFFSET &&
+                       !sass_get(insn->word, SASS_PERMUTE_MODE)
+                   ? source(walk, insn, SASS_C)
+                   : NOTHING;
     case SASS_SHF:
     case SASS_USHF:
         return of_shift(walk, insn);

@@ -1,5 +1,7 @@
 #include "instrument/scratch.h"
 
+#include <string.h>
+
 /* Roughly in cycles. */
 enum cost {
     COST_RAISE = 1,
@@ -13,7 +15,7 @@ enum cost {
 
 void scratch_init(struct scratch *scratch, const struct moment *now)
 {
-    *scratch = (struct scratch){0};
+    *scratch = (struct scratch){.saved = now->saved};
     /* A scoreboard counts, so sharing one means waiting for the program's loads too. */
     unsigned idle = ~now->pending->busy & SASS_ALL_BARRIERS, quick = ~now->pending->slow & SASS_ALL_BARRIERS;
     scratch->barrier = 31 - __builtin_clz(idle ? idle : quick ? quick : SASS_ALL_BARRIERS);
@@ -88,7 +90,7 @@ unsigned scratch_take(struct scratch *scratch, struct function *f, const struct 
         borrows |= must_borrow(f, now, reg);
     }
     if (borrows) {
-        scratch->borrowed[scratch->borrowed_count++] = best;
+        scratch->borrowed.spans[scratch->borrowed.count++] = best;
         scratch->wait |= now->pending->writes[SASS_SP];
     }
     sass_regset_add(&scratch->taken, best);
@@ -150,7 +152,8 @@ static void move_borrowed(const struct scratch *scratch, struct sass_assembler *
                           void (*move)(struct sass_assembler *, unsigned, unsigned, unsigned, int32_t))
 {
     int32_t offset = FRAME_OFFSET(borrowed);
-    for (const struct sass_span *span = scratch->borrowed; span < scratch->borrowed + scratch->borrowed_count; span++)
+    for (const struct sass_span *span = scratch->borrowed.spans;
+         span < scratch->borrowed.spans + scratch->borrowed.count; span++)
         for (unsigned word = 0; word < span->count; word += 2, offset += 8)
             move(as, span->first + word, span->count == 1 ? 1 : 2, SASS_SP, offset);
 }
@@ -168,7 +171,10 @@ void scratch_begin(const struct scratch *scratch, struct sass_assembler *as)
     as->wait |= scratch->wait;
     if (scratch->pauses)
         sass_pause(as, TENSOR_PAUSE);
-    move_borrowed(scratch, as, emit_store_local);
+    if (!scratch->saved || memcmp(scratch->saved, &scratch->borrowed, sizeof *scratch->saved) != 0)
+        move_borrowed(scratch, as, emit_store_local);
+    if (scratch->saved && scratch->borrowed.count)
+        *scratch->saved = scratch->borrowed;
     for (unsigned i = 0; i < scratch->kept_count; i++)
         emit_select(as, scratch->kept[i].keeper, scratch->kept[i].predicate | SASS_NOT, SASS_RZ, sass_imm(1));
 }

@@ -13,6 +13,13 @@ struct moment {
     const struct sass_pending *pending;
     const struct sass_insn *ahead; /* the rest of the block, where that is known */
     uint32_t ahead_count;
+    struct borrowed
+        *saved; /* what the frame is known to hold from an earlier check, or NULL. Stores go through to L2 */
+};
+
+struct borrowed {
+    struct sass_span spans[SCRATCH_MAX_BORROWED];
+    unsigned count;
 };
 
 struct scratch {
@@ -20,8 +27,8 @@ struct scratch {
     unsigned wait;            /* scoreboards to wait on before touching any of it */
     bool pauses;              /* a tensor instruction may still be using some of it */
     unsigned barrier;
-    struct sass_span borrowed[SCRATCH_MAX_BORROWED];
-    unsigned borrowed_count;
+    struct borrowed borrowed;
+    struct borrowed *saved; /* see struct moment */
     uint8_t predicates[SCRATCH_MAX_PREDICATES];
     unsigned predicate_count;
     uint8_t spare_pair, spare_predicate; /* for the assembler */
@@ -50,7 +57,7 @@ void scratch_end(const struct scratch *scratch, struct sass_assembler *as);
 
 static inline bool scratch_borrows(const struct scratch *scratch)
 {
-    return scratch->borrowed_count || scratch->kept_count;
+    return scratch->borrowed.count || scratch->kept_count;
 }
 
 /* Where a field of the gmc_frame is, from R1. */

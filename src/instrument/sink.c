@@ -112,6 +112,8 @@ static void swap(struct function *f, uint32_t run, uint32_t gap, uint32_t next, 
     memcpy(f->original + next - count, originals, count * sizeof *originals);
     EACH_SITE (site, f, run, gap)
         site->index += next - gap;
+    EACH_SITE (site, f, gap, next)
+        site->index -= count;
     for (uint32_t i = run + 1, site = f->first_site[run]; i < next; i++) {
         while (site < f->first_site[next] && f->sites.items[site].index < i)
             site++;
@@ -139,11 +141,50 @@ static void sink_in_block(struct function *f, const struct sass_block *block)
     }
 }
 
+static bool may_touch_stack(const struct function *f, uint32_t index)
+{
+    EACH_SITE (site, f, index, index + 1)
+        if (site->access.space == GMC_SPACE_LOCAL || site->access.space == GMC_SPACE_GENERIC)
+            return true;
+    return false;
+}
+
+/* After alloca, ptxas may restore R1 before the last accesses to that memory. They would look like errors, and the
+ * checks would use it for themselves. */
+static void delay_restore(struct function *f, uint32_t index)
+{
+    struct sass_insn *insns = f->graph.insns;
+    uint32_t end = f->graph.blocks.items[f->graph.block_of[index]].end, next = index + 1;
+    for (uint32_t i = next; i < end && !conflict(&insns[index], &insns[i]); i++)
+        if (may_touch_stack(f, i))
+            next = i + 1;
+    if (next == index + 1)
+        return;
+    unsigned owed = sass_get(insns[index].word, SASS_STALL);
+    lengthen_stall(&insns[index], SASS_MAX_STALL);
+    lengthen_stall(&insns[next - 1], 1);
+    swap(f, index, index + 1, next, owed);
+}
+
+static void delay_restores(struct function *f)
+{
+    const struct sass_span stack_pointer = {SASS_SP, 1};
+    bool allocated = false;
+    ARRAY_EACH (at, f->stack_moves) {
+        const struct sass_insn *insn = &f->graph.insns[*at];
+        if (sass_reads(insn, stack_pointer))
+            allocated |= !sass_stack_change(insn) && insn->opcode != SASS_LOP3;
+        else if (allocated)
+            delay_restore(f, *at);
+    }
+}
+
 void sink_accesses(struct function *f)
 {
     f->original = xreallocarray(NULL, f->graph.insn_count, sizeof *f->original);
     for (uint32_t i = 0; i < f->graph.insn_count; i++)
         f->original[i] = i;
+    delay_restores(f);
     for (uint32_t b = 0; b < f->graph.code_blocks && !f->options->no_optimize; b++)
         sink_in_block(f, &f->graph.blocks.items[b]);
 }

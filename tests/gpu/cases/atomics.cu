@@ -138,7 +138,8 @@ CASE(emulated_16_bit_atomics)
     EXPECT_EQUAL(float(fetch(halves + 2)), bad ? 3 : 13);
 }
 
-// In a debug build both lines reach one instruction through the same two functions.
+// Both lines reach one instruction through the same two functions.
+#ifdef __CUDACC_DEBUG__
 CASE(two_lines_that_call_one_atomic)
 {
     int *first = allocate(4), *second = allocate(4);
@@ -148,3 +149,4 @@ CASE(two_lines_that_call_one_atomic)
     });
     EXPECT_EQUAL(fetch(second + 3), bad ? 0 : 2);
 }
+#endif

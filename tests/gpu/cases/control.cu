@@ -21,7 +21,7 @@ CASE(one_report_for_each_caller)
 {
     int *values = counting(10), *out = allocate(3);
     run_thread([=] __device__ {
-        out[0] = load_element(values, 0);
+        out[0] = load_plus_one(values, 0) / 2;
         out[1] = load_element(values, 9 + bad);  // CALLER
         out[2] = load_plus_one(values, 9 + bad); // CALLER
     });

@@ -150,7 +150,10 @@ CASE(warp_groups_that_trade_registers)
     unsigned *out = check_churn<225>(trading_registers, 384, bad, 128);
     auto input = [=](int round) { return bad && round == ROUNDS - 1 ? 0 : 384 + round; };
     EXPECT_EQUAL(fetch(out + 127), churn<10>(127, ROUNDS, input));
+
+#ifndef PTX_ALONE // the driver's linker compiles this one differently from its loader
     print_limits(trading_registers, 384);
+#endif
 }
 #endif
 

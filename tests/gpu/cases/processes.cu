@@ -42,14 +42,17 @@ CASE(fork_after_using_cuda)
 
 using StoreKernel = void(int *, int);
 
-static void allocate_launch_and_free(StoreKernel *kernel, int times, int bad)
+// Freeing waits for the GPU, so it comes after a batch of launches.
+static void allocate_launch_and_free(StoreKernel *kernel, int times, int batch, int bad)
 {
     Stream stream;
+    std::vector<int *> blocks(batch);
     for (int i = 0; i < times; i++) {
-        int *block, count = 1 + scramble(i) % 4096;
-        CHECK(cudaMalloc(&block, count * sizeof(int)));
-        kernel<<<1, 1, 0, stream>>>(block, count - 1 + bad);
-        CHECK(cudaFree(block));
+        int count = 1 + scramble(i) % 4096;
+        CHECK(cudaMalloc(&blocks[i % batch], count * sizeof(int)));
+        kernel<<<1, 1, 0, stream>>>(blocks[i % batch], count - 1 + bad);
+        for (int k = 0; i % batch == batch - 1 && k < batch; k++)
+            CHECK(cudaFree(blocks[k]));
     }
     finish();
 }
@@ -62,7 +65,7 @@ static void fault_everywhere(StoreKernel *kernel, int processes, int bad)
         children.push_back(start_child([=] {
             std::vector<std::thread> threads;
             for (int i = 0; i < 8; i++)
-                threads.emplace_back(allocate_launch_and_free, kernel, 10, bad);
+                threads.emplace_back(allocate_launch_and_free, kernel, 10, 5, bad);
             for (std::thread &thread : threads)
                 thread.join();
         }));
@@ -97,9 +100,9 @@ STORE_KERNEL(store_a_million_times) // FAULT out-of-bounds global write 4 total=
 // The first quarter fills the quarantine. The parent is gmemcheck.
 CASE(a_million_launches_and_allocations, slow)
 {
-    allocate_launch_and_free(store_a_million_times, 250000, bad);
+    allocate_launch_and_free(store_a_million_times, 250000, 100, bad);
     long own = resident_kibibytes(getpid()), parent = resident_kibibytes(getppid());
-    allocate_launch_and_free(store_a_million_times, 750000, bad);
+    allocate_launch_and_free(store_a_million_times, 750000, 100, bad);
     long own_growth = resident_kibibytes(getpid()) - own, parent_growth = resident_kibibytes(getppid()) - parent;
     EXPECT_EQUAL(own_growth > 4096 ? own_growth : 0, 0);
     EXPECT_EQUAL(parent_growth > 4096 ? parent_growth : 0, 0);

@@ -210,7 +210,7 @@ CASE(from_one_local_array_into_the_next)
 #if defined(__CUDACC_DEBUG__) || defined(__CUDACC_RDC__)
 static __device__ __noinline__ int overrun_own_frame(int index, int probe)
 {
-    int own[8] = {};
+    int own[16] = {};
     own[index] = -1; // FAULT out-of-bounds local write 4
     return own[probe];
 }
@@ -221,7 +221,7 @@ CASE(from_a_callees_array_into_its_callers_frame, traced)
     run_thread([=] __device__ {
         int values[64];
         fill_callers_array(generic(values), count);
-        int sum = overrun_own_frame(bad ? 48 : 7, count / 64); // CALLER
+        int sum = overrun_own_frame(bad ? 48 : 15, count / 64); // CALLER
         for (int i = 0; i < count; i++)
             sum += values[i];
         *out = sum;
@@ -281,6 +281,7 @@ STORE_KERNEL(filtered_out) // FAULT exception
 CASE(fault_in_a_kernel_that_is_filtered_out, "--kernel-name-exclude kns=filtered_out")
 {
     run_thread([] __device__ {}); // a run with no checked launch is warned of
+    run_thread([] __device__ {});
     filtered_out<<<1, 1>>>(bad ? (int *)0x123456789000 : allocate(1), 0);
     EXPECT_EQUAL(cudaDeviceSynchronize(), bad ? cudaErrorIllegalAddress : cudaSuccess);
     // SAYS filtered_out

@@ -209,9 +209,14 @@ static struct origin scaled_sources(const struct origins *origins, const struct 
     return result;
 }
 
-/* A high word is the same after its pointer has been aligned. A low word may be anything. */
+/* A high word is the same after its pointer has been aligned. A low word may be anything, except where a debug build of
+ * CUDA 12.4 or earlier inserts the block's shifted rank into a shared offset. */
 static struct origin masked(const struct origins *origins, const struct sass_insn *insn)
 {
+    enum { A_WHERE_B_ELSE_C = 0xe2 };
+    if (sass_get(insn->word, SASS_TRUTH_TABLE) == A_WHERE_B_ELSE_C &&
+        source(origins, insn, SASS_A, 0).kind == ORIGIN_SHARED_START)
+        return origin_sum(origins->roots, SHARED_START, source(origins, insn, SASS_C, 0));
     struct origin both = origin_sum(origins->roots, source(origins, insn, SASS_A, 0), source(origins, insn, SASS_B, 0));
     return origin_is_number(both) ? NUMBER : both.kind >= ORIGIN_STACK ? UNKNOWN : both;
 }
@@ -261,11 +266,6 @@ static struct origin result_of(const struct origins *origins, const struct sass_
     case SASS_IMAD_WIDE:
     case SASS_UIMAD_WIDE:
         return multiply_add(origins, insn, word);
-    case SASS_PRMT:
-    case SASS_UPRMT: /* CUDA 12 puts the block's rank above a shared offset in this way */
-        return source(origins, insn, SASS_A, 0).kind == ORIGIN_SHARED_START
-                   ? origin_sum(origins->roots, SHARED_START, source(origins, insn, SASS_C, 0))
-                   : NUMBER;
     case SASS_S2R:
     case SASS_S2UR:
         if (sass_get(insn->word, SASS_SPECIAL_REGISTER) == SASS_SR_CLUSTER_RANK)
@@ -274,6 +274,10 @@ static struct origin result_of(const struct origins *origins, const struct sass_
                    ? (struct origin){.kind = ORIGIN_SHARED_WINDOW}
                    : NUMBER;
     case SASS_SHF:
+        if (source(origins, insn, SASS_A, 0).kind == ORIGIN_SHARED_START &&
+            sass_source(insn, SASS_B).kind == SASS_OPERAND_REGISTER)
+            return SHARED_START;
+        return scaled_sources(origins, insn);
     case SASS_USHF:
     case SASS_IMAD_HI:
         return scaled_sources(origins, insn);

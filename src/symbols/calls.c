@@ -87,6 +87,18 @@ bool *calls_reachable(const struct cubin *cubin, const call_sites *calls, uint32
     return reached;
 }
 
+bool calls_realign_stack(const struct cubin_function *function)
+{
+    enum { LOGIC = 0x012, STACK_POINTER = 1 };
+    for (uint32_t at = 0; at < function->code_size; at += CUBIN_INSN_BYTES) {
+        sass_word word;
+        memcpy(&word, function->code + at, sizeof word);
+        if (sass_get(word, SASS_OPCODE) == LOGIC && sass_get(word, SASS_DST) == STACK_POINTER)
+            return true;
+    }
+    return false;
+}
+
 const struct cubin_clone *calls_clone_at(const struct cubin_function *function, uint32_t offset)
 {
     const struct cubin_clone *found = NULL;

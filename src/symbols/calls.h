@@ -19,5 +19,8 @@ call_sites calls_find(const struct cubin *cubin);
 /* A new array with a flag for each function: whether it can run in a launch of `kernel`. */
 bool *calls_reachable(const struct cubin *cubin, const call_sites *calls, uint32_t kernel);
 
+/* Whether anything in its section rounds the stack pointer down. */
+bool calls_realign_stack(const struct cubin_function *function);
+
 /* The clone that holds an offset, or NULL for the function's own code. */
 const struct cubin_clone *calls_clone_at(const struct cubin_function *function, uint32_t offset);

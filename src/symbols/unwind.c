@@ -38,7 +38,7 @@ struct unwinder {
     const call_sites *calls;
     const struct frame_table *table;
     const struct gmc_fault *fault;
-    const bool *reachable;
+    const bool *reachable, *realigns;
     unsigned steps;
     struct unwound_stack chain, *best;
     unsigned best_score;
@@ -180,7 +180,9 @@ static bool fits_stack(const struct unwinder *u)
     uint64_t depth = last->top - u->fault->registers[STACK_POINTER], recorded = u->fault->stack_words * 4ULL;
     if (depth > recorded && u->fault->stack_words < GMC_FAULT_STACK_WORDS)
         return false;
-    return !u->chain.complete || depth + REALIGNMENT_SLACK * (u->chain.count - 1) >= recorded;
+    for (size_t i = 0; i < u->chain.count; i++)
+        depth += u->realigns[code_function(u->chain.frames[i].address)] ? REALIGNMENT_SLACK : 0;
+    return !u->chain.complete || depth >= recorded;
 }
 
 /* `misfits` counts the chain's return addresses that fit no call. Fewer is better, and then a fit to the stack. */
@@ -246,7 +248,10 @@ void unwind(const struct cubin *cubin, const call_sites *calls, const struct fra
             const struct gmc_fault *fault, struct unwound_stack *ret)
 {
     AUTO_FREE bool *reachable = calls_reachable(cubin, calls, fault->kernel);
-    struct unwinder u = {cubin, calls, table, fault, reachable, .best = ret};
+    AUTO_FREE bool *realigns = xcalloc(cubin->functions.count, sizeof *realigns);
+    for (size_t i = 0; i < cubin->functions.count; i++)
+        realigns[i] = (reachable[i] || i == fault->function) && calls_realign_stack(&cubin->functions.items[i]);
+    struct unwinder u = {cubin, calls, table, fault, reachable, realigns, .best = ret};
     struct machine machine = {.callee_bottom = fault->registers[STACK_POINTER]};
     for (size_t i = 0; i < FRAME_REGISTERS; i++)
         machine.registers[i] = (struct word){fault->registers[i], fault->flags & GMC_FAULT_HAS_REGISTERS};

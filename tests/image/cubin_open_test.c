@@ -54,7 +54,7 @@ TEST(variables_with_one_name_are_marked)
     assert_false(variable_named(cubin, "initialised")->has_namesake);
 }
 
-/* CUDA 11.8 to 12.3 have the same layout, and no symbol that says so. */
+/* CUDA 11.8 to 12.6 have the same layout, and no symbol that says so. */
 TEST(shared_sections_count_the_reserved_part_from_sm_90_on)
 {
     struct bytes bytes = read_file("sm_90.cubin");

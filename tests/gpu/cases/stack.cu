@@ -276,12 +276,12 @@ CASE(call_to_a_wild_address, fatal, every_build)
 }
 #endif
 
+STORE_KERNEL(left_in)
 STORE_KERNEL(filtered_out) // FAULT exception
 
 CASE(fault_in_a_kernel_that_is_filtered_out, "--kernel-name-exclude kns=filtered_out")
 {
-    run_thread([] __device__ {}); // a run with no checked launch is warned of
-    run_thread([] __device__ {});
+    left_in<<<1, 1>>>(allocate(1), 0);
     filtered_out<<<1, 1>>>(bad ? (int *)0x123456789000 : allocate(1), 0);
     EXPECT_EQUAL(cudaDeviceSynchronize(), bad ? cudaErrorIllegalAddress : cudaSuccess);
     // SAYS filtered_out

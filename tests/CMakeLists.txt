@@ -14,6 +14,6 @@ function(unit_test name)
     set_tests_properties(${name} PROPERTIES LABELS unit)
 endfunction()
 
-foreach(part image sass instrument plans symbols fuzz report preload cli gpu bench install)
+foreach(part image sass instrument symbols fuzz report preload cli gpu bench install)
     add_subdirectory(${part})
 endforeach()

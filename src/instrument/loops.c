@@ -35,7 +35,7 @@ static bool can_copy(const struct function *f, const struct sources *sources, ui
     for (uint32_t i = begin; i < end; i++) {
         enum sass_flow flow = sass_flow(&graph->insns[i]);
         if ((flow > SASS_FLOW_BRANCH && flow != SASS_FLOW_EXIT) || graph->insns[i].opcode == SASS_USETMAXREG ||
-            (graph->insns[i].opcode == SASS_WARPSYNC && sass_get(graph->insns[i].word, SASS_FORM) == SASS_B_REGISTER))
+            graph->insns[i].opcode == SASS_WARPSYNC)
             return false;
     }
     ARRAY_EACH (reloc, f->source->relocs)

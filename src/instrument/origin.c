@@ -380,6 +380,13 @@ static bool flow_into(struct origins *origins, uint32_t block, bool loops)
 {
     bool changed = false;
     struct origin *state = origins->at_entry + (size_t)block * origins->cells;
+    size_t bytes = origins->cells * sizeof *state;
+    if (!memcmp(state, origins->now, bytes))
+        return false;
+    if (sass_graph_has_one_way_in(&origins->f->graph, block)) {
+        memcpy(state, origins->now, bytes);
+        return true;
+    }
     for (unsigned cell = 0; cell < origins->cells; cell++) {
         if (origin_same(state[cell], origins->now[cell]))
             continue;

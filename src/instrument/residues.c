@@ -263,10 +263,12 @@ static struct residue of_address(const struct walk *walk, const struct site *sit
                uniform.count ? of_register(walk, insn, uniform.first) : zero);
 }
 
-static bool flow_into(const struct state *from, struct state *into)
+static bool flow_into(const struct state *from, struct state *into, bool merges)
 {
     struct state before = *into;
-    for (unsigned reg = 0; reg < CELLS; reg++)
+    if (!merges)
+        *into = *from;
+    for (unsigned reg = 0; merges && reg < CELLS; reg++)
         if (memcmp(&into->of[reg], &from->of[reg], sizeof *into->of) != 0)
             into->of[reg] = either(into->of[reg], from->of[reg]);
     return memcmp(&before, into, sizeof before) != 0;
@@ -285,10 +287,10 @@ static void propagate(struct walk *walk, struct state *at_entry, uint32_t b, boo
         step(walk, i);
     }
     SASS_EACH_SUCCESSOR (next, graph, block)
-        stale[*next] |= flow_into(&walk->now, &at_entry[*next]);
+        stale[*next] |= flow_into(&walk->now, &at_entry[*next], !sass_graph_has_one_way_in(graph, *next));
     enum sass_flow flow = block->end ? sass_flow(&graph->insns[block->end - 1]) : SASS_FLOW_NEXT;
     if ((flow == SASS_FLOW_CALL_INDIRECT || flow == SASS_FLOW_CALL_EXTERNAL) && b + 1 < graph->code_blocks)
-        stale[b + 1] |= flow_into(&(struct state){0}, &at_entry[b + 1]);
+        stale[b + 1] |= flow_into(&(struct state){0}, &at_entry[b + 1], true);
 }
 
 void residues_find(struct function *f)

@@ -112,7 +112,7 @@ static char *block_phrase(const struct finding *finding, const struct finding_bl
     static const char *const windows[] = {
         [GMC_SPACE_GLOBAL] = NULL,
         [GMC_SPACE_SHARED] = "the block's shared memory",
-        [GMC_SPACE_LOCAL] = "the thread's stack",
+        [GMC_SPACE_LOCAL] = "the function's stack",
         [GMC_SPACE_CONSTANT] = "the constant bank",
         [GMC_SPACE_GENERIC] = NULL,
     };

@@ -44,3 +44,8 @@ uint32_t sass_graph_target(const struct sass_graph *graph, uint32_t index);
 
 /* Whether an instruction is a conditional branch backwards, as at the end of an optimized loop. */
 bool sass_graph_closes_loop(const struct sass_graph *graph, uint32_t index);
+
+static inline bool sass_graph_has_one_way_in(const struct sass_graph *graph, uint32_t block)
+{
+    return block < graph->code_blocks && !graph->blocks.items[block].targeted;
+}

@@ -122,6 +122,32 @@ CASE(the_test_modes_do_what_they_say)
     assert_int_equal(count_hot(&plain, SASS_LDG), 5);
 }
 
+static struct gmc_bound_rule only_bound(void **state, const char *kernel)
+{
+    AUTO_SUBJECT s;
+    subject_init(&s, state, kernel, NORMAL);
+    return *bound_for(&s, 0);
+}
+
+CASE(the_launch_tests_an_alignment_that_the_pointer_decides)
+{
+    assert_int_equal(only_bound(state, "single").mask, 3);
+    assert_int_equal(only_bound(state, "single").residue, 0);
+    assert_int_equal(only_bound(state, "guarded").mask, 15);
+    assert_int_equal(only_bound(state, "even_stride").mask, 7);
+    assert_int_equal(only_bound(state, "masked_offset").mask, 3);
+    assert_int_equal(only_bound(state, "displaced").mask, 3);
+    assert_int_equal(only_bound(state, "displaced").residue, 1);
+}
+
+CASE(the_check_tests_any_other_alignment)
+{
+    assert_int_equal(only_bound(state, "by_bytes").mask, 0);
+    assert_int_equal(only_bound(state, "odd_stride").mask, 0);
+    assert_int_equal(only_bound(state, "either_offset").mask, 0);
+    assert_int_equal(only_bound(state, "loosely_masked_offset").mask, 0);
+}
+
 CASE(a_texture_fetch_is_counted_apart)
 {
     AUTO_SUBJECT s;
@@ -183,6 +209,8 @@ int main(__attribute__((unused)) int argc, char **argv)
         cmocka_unit_test(an_invariant_check_leaves_its_loop),
         cmocka_unit_test(a_loop_remembers_the_bounds_of_a_loaded_pointer),
         cmocka_unit_test(the_test_modes_do_what_they_say),
+        cmocka_unit_test(the_launch_tests_an_alignment_that_the_pointer_decides),
+        cmocka_unit_test(the_check_tests_any_other_alignment),
         cmocka_unit_test(a_texture_fetch_is_counted_apart),
         cmocka_unit_test(a_kernel_without_accesses_stays_as_it_is),
         cmocka_unit_test(what_is_not_understood_is_unchecked),

@@ -156,6 +156,26 @@ static struct origin source(const struct origins *origins, const struct sass_ins
                                                 : NUMBER;
 }
 
+static struct origin difference(const struct origins *origins, const struct sass_insn *insn, struct origin added,
+                                struct origin taken, unsigned word)
+{
+    if (taken.kind >= ORIGIN_STACK)
+        return NUMBER;
+    if (origin_is_number(added) && (!origin_same(taken, ZERO) || sass_get(insn->word, SASS_WITH_CARRY)))
+        added = NUMBER;
+    if (added.kind == ORIGIN_STACK && !origin_same(taken, ZERO))
+        return origin_sum(origins->roots, added, NUMBER);
+    if (origin_is_number(taken) || added.kind >= ORIGIN_VARIABLE)
+        return added;
+    bool high_word = word || sass_get(insn->word, SASS_WITH_CARRY);
+    if (origin_is_number(added) || !high_word)
+        return origin_is_number(added) ? origin_as_index(taken, taken) : added;
+    /* Take away all but one root, and that one may still be the pointer. */
+    if (added.kind == ORIGIN_ROOTS && origins_roots(origins, added)->count > 1)
+        return origin_sum(origins->roots, added, DIFFERENCE);
+    return added.kind == ORIGIN_ROOTS ? DIFFERENCE : added;
+}
+
 /* Adds up the sources that `mask` selects. */
 static struct origin signed_sum(const struct origins *origins, const struct sass_insn *insn, unsigned mask,
                                 unsigned word)
@@ -173,21 +193,7 @@ static struct origin signed_sum(const struct origins *origins, const struct sass
             added = has_added ? origin_sum(origins->roots, added, term) : term;
         has_added |= !operand.negated;
     }
-    if (taken.kind >= ORIGIN_STACK)
-        return NUMBER;
-    if (origin_is_number(added) && (!origin_same(taken, ZERO) || sass_get(insn->word, SASS_WITH_CARRY)))
-        added = NUMBER;
-    if (added.kind == ORIGIN_STACK && !origin_same(taken, ZERO))
-        return origin_sum(origins->roots, added, NUMBER);
-    if (origin_is_number(taken) || added.kind >= ORIGIN_VARIABLE)
-        return added;
-    bool high_word = word || sass_get(insn->word, SASS_WITH_CARRY);
-    if (origin_is_number(added) || !high_word)
-        return origin_is_number(added) ? origin_as_index(taken, taken) : added;
-    /* Take away all but one root, and that one may still be the pointer. */
-    if (added.kind == ORIGIN_ROOTS && origins_roots(origins, added)->count > 1)
-        return origin_sum(origins->roots, added, DIFFERENCE);
-    return added.kind == ORIGIN_ROOTS ? DIFFERENCE : added;
+    return difference(origins, insn, added, taken, word);
 }
 
 static struct origin multiply_add(const struct origins *origins, const struct sass_insn *insn, unsigned word)

@@ -131,7 +131,7 @@ static enum verdict judge_address(const struct context *context, const struct gm
 static void pronounce(struct context *context, uint32_t index, enum verdict verdict, uint64_t address)
 {
     struct gmc_request request = {.kind = GMC_REQUEST_VERDICT,
-                                  .verdict = {context->id, index, verdict != VERDICT_INVALID, address}};
+                                  .verdict = {context->id, index, verdict != VERDICT_INVALID, .address = address}};
     const struct block *nearest = verdict == VERDICT_INVALID ? registry_nearest(address) : NULL;
     if (nearest)
         request.verdict.nearest = nearest->record;

@@ -106,7 +106,8 @@ static void moves(unsigned sm)
     EXPECT(emit_load_local(as, 4, 1, SASS_SP, -8), "LDL R4, [R1+-0x8]");
     EXPECT(emit_load_local(as, 4, 4, SASS_SP, 16), "LDL.128 R4, [R1+0x10]");
     EXPECT(emit_store_local(as, 4, 2, SASS_SP, -8), "STL.64 [R1+-0x8], R4");
-    EXPECT(emit_load_global(as, 4, 4, 2, 0x7ffff0), "LDG.E.EL.LTC%dB.128%s R4, [R2+0x7ffff0]", as->arch->family == SASS_TURING ? 128 : 256, order);
+    EXPECT(emit_load_global(as, 4, 4, 2, 0x7ffff0), "LDG.E.EL.LTC%dB.128%s R4, [R2+0x7ffff0]",
+           as->arch->family == SASS_TURING ? 128 : 256, order);
     EXPECT(emit_store_global(as, 4, 1, 2, -4), "STG.E%s [R2+-0x4], R4", order);
 }
 

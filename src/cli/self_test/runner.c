@@ -14,13 +14,13 @@
 #include "sass/arch.h"
 
 /* cuda.h's macros turn these into the symbols of the current versions. */
-#define DRIVER_FUNCTIONS(X)                                                                                            \
-    X(cuInit)                                                                                                          \
-    X(cuDriverGetVersion)                                                                                              \
-    X(cuGetErrorName) X(cuDeviceGetCount) X(cuDeviceGetName) X(cuDeviceGetUuid_v2) X(cuDeviceGetAttribute)             \
-        X(cuDevicePrimaryCtxRetain) X(cuCtxSetCurrent) X(cuCtxGetLimit) X(cuCtxSynchronize) X(cuMemAlloc) X(cuMemFree) \
-            X(cuMemcpyHtoD) X(cuMemHostRegister) X(cuModuleLoadData) X(cuModuleGetFunction) X(cuLaunchKernel)          \
-                X(cuTensorMapEncodeTiled)
+/* clang-format off */
+#define DRIVER_FUNCTIONS(X)                                                                                   \
+    X(cuInit) X(cuDriverGetVersion) X(cuGetErrorName) X(cuDeviceGetCount) X(cuDeviceGetName)                  \
+    X(cuDeviceGetUuid_v2) X(cuDeviceGetAttribute) X(cuDevicePrimaryCtxRetain) X(cuCtxSetCurrent)              \
+    X(cuCtxGetLimit) X(cuCtxSynchronize) X(cuMemAlloc) X(cuMemFree) X(cuMemcpyHtoD) X(cuMemHostRegister)      \
+    X(cuModuleLoadData) X(cuModuleGetFunction) X(cuLaunchKernel) X(cuTensorMapEncodeTiled)
+/* clang-format on */
 
 static struct {
 #define MEMBER(name) __typeof__(name) *name; // NOLINT(bugprone-macro-parentheses)

@@ -207,10 +207,10 @@ static CUresult read_arguments(struct CUgraphNode_st *node, CUfunction function,
     if (run.rewritten)
         memcpy(&run.added, extra ? (char *)extra[1] + added_offset : params[count], sizeof run.added);
     node->params[count] = &node->run.added;
-    CUmodule module = function->module;
-    if (module->is_library)
-        double_cuLibraryGetModule(&module, module);
-    node->function = &module->functions[function->kernel];
+    CUmodule module = NULL;
+    if (function->module->is_library)
+        double_cuLibraryGetModule(&module, function->module);
+    node->function = module ? &module->functions[function->kernel] : function;
     node->run = run;
     return CUDA_SUCCESS;
 }

@@ -130,7 +130,7 @@ static unsigned guard_bits(const struct check *check)
     return (1U << (check->guard & SASS_PT) | 1U << (check->condition & SASS_PT)) & ~(1U << SASS_PT);
 }
 
-/* Loads come back in order, so a lookup that follows a load from global memory waits for that too. */
+/* A lookup that follows a load from global memory may have to wait behind it. */
 static bool goes_before(const struct check *check, const struct sass_insn *insn)
 {
     return check->method == METHOD_LOOKUP && insn->unit == SASS_UNIT_GLOBAL && insn->write_count;

@@ -13,8 +13,7 @@ struct moment {
     const struct sass_pending *pending;
     const struct sass_insn *ahead; /* the rest of the block, where that is known */
     uint32_t ahead_count;
-    struct borrowed
-        *saved; /* what the frame is known to hold from an earlier check, or NULL. Stores go through to L2 */
+    struct borrowed *saved; /* what the frame is known to hold from an earlier check, or NULL */
 };
 
 struct borrowed {

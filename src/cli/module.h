@@ -39,7 +39,7 @@ void module_release(struct module *module);
 /* Decides the outcome. Returns a memfd with the image that the outcome carries, or -1 if it is declined. */
 int module_build(struct module *module, const struct filters *filters);
 
-/* NULL if the module is not a cubin. */
+/* NULL unless the module was rewritten. */
 struct device_symbols *module_symbols(struct module *module);
 
 /* Rewrites it again, to the same result. module_symbols() must have succeeded. `ret` is as for rewrite_cubin(). */

@@ -143,7 +143,7 @@ static struct error *find_short(const char *word, const struct option_spec **ret
     return unknown_option(word);
 }
 
-/* Old releases wrote "--switch yes". A last word is the program, though, even if it is called `yes` or `true`. */
+/* Scripts may write "--switch yes". A last word is the program, though, even if it is called `yes` or `true`. */
 static bool switch_has_value(char **next)
 {
     return next[0] && next[1] && choice_index("yes|no|true|false", next[0]) >= 0;

@@ -6,7 +6,7 @@
 
 struct instrument_options {
     bool force_spill; /* for tests: borrow every scratch register and predicate, as if none were free */
-    bool no_optimize; /* for tests: one check for each access, with nothing traced, merged, hoisted or proven */
+    bool no_optimize; /* for tests: one check for each access, with no traced bounds and nothing merged or hoisted */
     unsigned threads; /* 0 for one on each core */
 };
 

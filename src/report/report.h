@@ -73,7 +73,7 @@ struct report_ending {
     uint64_t processes;      /* that used CUDA */
     uint64_t launches;       /* all of them, the next two included */
     uint64_t filtered_launches, unchecked_launches;
-    uint64_t out_of_scope; /* instructions in launched kernels */
+    uint64_t out_of_scope; /* instructions in the modules that were loaded */
 };
 
 struct report_verdict {

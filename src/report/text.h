@@ -1,8 +1,8 @@
 /* The report that people read, in compute-sanitizer's layout.
  *
  * Scripts read it too. CTest counts each line that starts with a capital and a small letter as a defect, so every line
- * but an error's first is indented or starts with a word in capitals. PyTorch's parser counts lines that hold only the
- * prefix, so those close errors and nothing else. */
+ * but the first of an error or a failure is indented or starts with a word in capitals. PyTorch's parser counts lines
+ * that hold only the prefix, so those close errors and nothing else. */
 #pragma once
 
 #include "report/results.h"

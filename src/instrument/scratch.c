@@ -88,6 +88,7 @@ unsigned scratch_take(struct scratch *scratch, struct function *f, const struct 
         scratch->wait |= in_flight(now, reg) & SASS_ALL_BARRIERS;
         scratch->pauses |= sass_regset_has(&f->tensor_registers, reg);
         borrows |= must_borrow(f, now, reg);
+        scratch->must_store |= in_flight(now, reg) & ~SASS_ALL_BARRIERS;
     }
     if (borrows) {
         scratch->borrowed.spans[scratch->borrowed.count++] = best;
@@ -171,7 +172,8 @@ void scratch_begin(const struct scratch *scratch, struct sass_assembler *as)
     as->wait |= scratch->wait;
     if (scratch->pauses)
         sass_pause(as, TENSOR_PAUSE);
-    if (!scratch->saved || memcmp(scratch->saved, &scratch->borrowed, sizeof *scratch->saved) != 0)
+    if (scratch->must_store || !scratch->saved ||
+        memcmp(scratch->saved, &scratch->borrowed, sizeof *scratch->saved) != 0)
         move_borrowed(scratch, as, emit_store_local);
     if (scratch->saved && scratch->borrowed.count)
         *scratch->saved = scratch->borrowed;

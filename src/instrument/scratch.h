@@ -28,6 +28,7 @@ struct scratch {
     unsigned barrier;
     struct borrowed borrowed;
     struct borrowed *saved; /* see struct moment */
+    bool must_store;        /* even if they are saved, to get behind a store that has no scoreboard */
     uint8_t predicates[SCRATCH_MAX_PREDICATES];
     unsigned predicate_count;
     uint8_t spare_pair, spare_predicate; /* for the assembler */

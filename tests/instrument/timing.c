@@ -59,7 +59,9 @@ static unsigned predicate_latency(unsigned sm, enum class writer, enum class rea
         return reader <= DOUBLE ? 6 : 14;
     if (reader > WIDE)
         return sm < 80 ? 12 : 13;
-    return writer == reader || (writer == WIDE && reader == FMA) || writer == OTHER ? 4 : 5;
+    return writer == reader || (writer == WIDE && reader == FMA) || (writer == HALF && sm >= 120) || writer == OTHER
+               ? 4
+               : 5;
 }
 
 static unsigned uniform_latency(enum class writer, enum class reader, bool is_predicate)

@@ -233,7 +233,7 @@ struct gmc_request {
         struct {
             uint32_t version;
             uint32_t pid, parent_pid;     /* as the process sees them */
-            char program[GMC_TEXT_BYTES]; /* the base name of its executable */
+            char program[GMC_TEXT_BYTES]; /* the base name of its first argument */
         } hello;
         struct {
             uint64_t size;

@@ -219,8 +219,9 @@ static void print_summary(const struct tally *sum, const char *gpu)
     if (sum->other_gpus)
         printf("NOTE: not inspected: %s with no code that %s can run\n", counted(sum->other_gpus, "image").text, gpu);
     if (sum->out_of_scope)
-        printf("NOTE: out of scope: %s (texture and surface fetches, matrix descriptors, prefetches)\n",
-               counted(sum->out_of_scope, "instruction").text);
+        printf(
+            "NOTE: out of scope: %s (textures and surfaces, matrix descriptors, prefetches, hoisted constant loads)\n",
+            counted(sum->out_of_scope, "instruction").text);
     if (!sum->cubins && !sum->failed)
         printf("ERROR: nothing was inspected, since the file has no machine code for %s\n", gpu);
     printf("INSPECT SUMMARY: %" PRIu64 " kernels, %" PRIu64 " accesses, %" PRIu64 " unchecked\n", sum->kernels,

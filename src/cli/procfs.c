@@ -89,6 +89,11 @@ char *procfs_executable(pid_t pid)
     return realpath(link, NULL);
 }
 
+char *procfs_command(pid_t pid)
+{
+    return find_record(pid, "cmdline", '\0', starts_with, "");
+}
+
 struct mapping {
     uint64_t start, end, inode;
     dev_t device;

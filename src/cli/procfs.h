@@ -17,8 +17,9 @@ bool procfs_has_other_network(pid_t pid); /* a network namespace that is not our
 /* Ours, parents first. The caller frees the items. */
 pid_list procfs_descendants(void);
 
-/* The caller frees it. */
+/* Its path, and the first word of its command line. The caller frees them. */
 char *procfs_executable(pid_t pid);
+char *procfs_command(pid_t pid);
 
 /* Whether the process has this file mapped, which stops being so when it exits or calls exec. */
 bool procfs_maps_file(pid_t pid, const struct stat *file);

@@ -44,7 +44,7 @@ static struct error *hello(struct process *process, struct channel_message *mess
         return error_create("its library is from another version of gmemcheck");
     request->hello.program[sizeof request->hello.program - 1] = '\0';
     reply->kind = request->kind;
-    if (!session_targets(session, process->pid, request->hello.program)) {
+    if (!session_targets(session, process->pid)) {
         session->passed_over++;
         return NULL;
     }

@@ -1,10 +1,12 @@
 /* What all the processes of one run share. */
 #pragma once
 
+#include <string.h>
 #include <sys/types.h>
 
 #include "cli/module_cache.h"
 #include "cli/options.h"
+#include "cli/procfs.h"
 #include "report/report.h"
 #include "symbols/host.h"
 
@@ -22,11 +24,14 @@ struct session {
     bool stopped;                /* the program must not go on */
 };
 
-/* Whether the user wants this process checked. `program` is the base name of its executable. */
-static inline bool session_targets(const struct session *session, pid_t pid, const char *program)
+/* Whether the user wants this process checked. A filter may name its executable, or the link that it was started by. */
+static inline bool session_targets(const struct session *session, pid_t pid)
 {
-    return (session->options->target_processes == TARGET_ALL || pid == session->program) &&
-           !filters_exclude_process(session->filters, program);
+    if (session->options->target_processes != TARGET_ALL && pid != session->program)
+        return false;
+    AUTO_FREE char *executable = procfs_executable(pid), *command = procfs_command(pid);
+    return !filters_exclude_process(session->filters, command ? basename(command) : "") ||
+           (executable && !filters_exclude_process(session->filters, basename(executable)));
 }
 
 /* Reports that something ran unchecked, which fails the run unless the user allows it, and destroys the error. */

@@ -38,7 +38,7 @@ void strays_check(struct session *session)
     ARRAY_EACH (pid, family) {
         const char *reason = stray_reason(*pid);
         AUTO_FREE char *path = reason ? procfs_executable(*pid) : NULL;
-        if (path && session_targets(session, *pid, basename(path)))
+        if (path && session_targets(session, *pid))
             session_miss(session,
                          error_create("%s used the GPU unchecked, since %s, or put gmemcheck directly before it",
                                       basename(path), reason));
@@ -65,7 +65,7 @@ char *strays_find_latecomer(const struct session *session)
     for (size_t i = 0; i < family.count && !name; i++) {
         pid_t pid = family.items[i];
         AUTO_FREE char *path = procfs_has_called_exec(pid) ? procfs_executable(pid) : NULL;
-        if (path && session_targets(session, pid, basename(path)) && has_cuda_code(pid, path))
+        if (path && session_targets(session, pid) && has_cuda_code(pid, path))
             name = xasprintf("%s (process %d)", basename(path), pid);
     }
     free(family.items);

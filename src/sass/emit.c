@@ -76,11 +76,6 @@ static sass_word three_sources(enum sass_opcode opcode, unsigned dst, unsigned a
     return word;
 }
 
-void emit_nop(struct sass_assembler *as)
-{
-    sass_emit(as, begin(SASS_NOP, SASS_B_IMMEDIATE));
-}
-
 void emit_move(struct sass_assembler *as, unsigned dst, struct sass_operand value)
 {
     if (value.kind == SASS_OPERAND_CONSTANT && !as->arch->traits->constant_operands) {

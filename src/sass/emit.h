@@ -34,7 +34,6 @@ enum { SASS_LUT_A = 0xf0, SASS_LUT_B = 0xcc, SASS_LUT_C = 0xaa };
 
 enum { SASS_FALSE = SASS_NOT | SASS_PT };
 
-void emit_nop(struct sass_assembler *as);
 void emit_move(struct sass_assembler *as, unsigned dst, struct sass_operand value);
 void emit_select(struct sass_assembler *as, unsigned dst, unsigned when, unsigned if_true,
                  struct sass_operand if_false);

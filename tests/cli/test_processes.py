@@ -83,6 +83,12 @@ class Descendants(CommandTest):
         for names, status in ("a,scenarios", 1), ("regex:^scen", 1), ("scen", 0):
             self.check(status, NO_CUDA, "--target-processes-filter", names, "sh", "-c", faulty)
 
+    def test_process_filter_takes_a_link_or_its_target(self):
+        program, *steps = scenario("start", "record")
+        through_link = f"ln -sf {shlex.quote(program)} other; {shlex.join(['./other', *steps])}"
+        for name, status in ("other", 1), ("scenarios", 1), ("ln", 0):
+            self.check(status, NO_CUDA, "--target-processes-filter", name, "sh", "-c", through_link)
+
     def assert_stray(self, *wrapper):
         self.script("nvidia-uvm", "stands in for the device that a context maps")
         code = "import mmap; file = open('nvidia-uvm', 'r+'); kept = mmap.mmap(file.fileno(), 0); input()"

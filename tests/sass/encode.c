@@ -80,7 +80,6 @@ static void operands(unsigned sm)
 
 static void bits(void)
 {
-    EXPECT(emit_nop(as), "%s", "");
     EXPECT(emit_shift_left(as, 2, 3, 5), "SHF.L.U32 R2, R3, 0x5, RZ");
     EXPECT(emit_rotate(as, 2, 3, 6), "SHF.R.U32 R2, R3, 0x6, R3");
     EXPECT(emit_add_wide(as, 2, 4, 7), "IMAD.WIDE R2, R7, 0x1, R4");

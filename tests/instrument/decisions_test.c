@@ -148,6 +148,14 @@ CASE(the_check_tests_any_other_alignment)
     assert_int_equal(only_bound(state, "loosely_masked_offset").mask, 0);
 }
 
+/* The judges object if a store with no scoreboard can lose its operands to a check that saves nothing. */
+CASE(borrowed_registers_are_saved_again_behind_a_store)
+{
+    AUTO_SUBJECT s;
+    subject_init(&s, state, "stores_between_lookups", (struct instrument_options){.force_spill = true});
+    assert_true(count_hot(&s, SASS_STL) > 0);
+}
+
 CASE(a_texture_fetch_is_counted_apart)
 {
     AUTO_SUBJECT s;
@@ -211,6 +219,7 @@ int main(__attribute__((unused)) int argc, char **argv)
         cmocka_unit_test(the_test_modes_do_what_they_say),
         cmocka_unit_test(the_launch_tests_an_alignment_that_the_pointer_decides),
         cmocka_unit_test(the_check_tests_any_other_alignment),
+        cmocka_unit_test(borrowed_registers_are_saved_again_behind_a_store),
         cmocka_unit_test(a_texture_fetch_is_counted_apart),
         cmocka_unit_test(a_kernel_without_accesses_stays_as_it_is),
         cmocka_unit_test(what_is_not_understood_is_unchecked),

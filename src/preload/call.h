@@ -18,6 +18,7 @@ enum trait {
     SETS_32 = 1 << 10,
     RUNS_CODE = 1 << 11,
     EMPTIES_POOLS = 1 << 12, /* stream-ordered blocks in quarantine would get in its way */
+    WRITES_VALUE = 1 << 13,  /* a stream memory operation that is not a wait */
 
     ALLOCATES = REPORTED | NEEDS_MEMORY | PROGRESSES,
     LAUNCHES = REPORTED | NEEDS_MEMORY | PROGRESSES | RUNS_CODE,

@@ -1,5 +1,6 @@
 #include "preload/copies.h"
 
+#include "base/memory.h"
 #include "preload/capture.h"
 #include "preload/findings.h"
 #include "preload/order.h"
@@ -100,6 +101,16 @@ CUresult transfer_begin(struct call *call, struct transfer *transfer, CUstream s
     return certainty == REFUSED ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
 }
 
+CUresult transfer_begin_part(struct call *call, struct transfer *whole, struct transfer part, CUstream stream)
+{
+    CUresult result = transfer_begin(call, &part, stream);
+    whole->stream = part.stream;
+    whole->blocks_host |= part.blocks_host;
+    if (!whole->doubt.kind)
+        whole->doubt = part.doubt;
+    return result;
+}
+
 CUresult transfer_end(struct call *call, const struct transfer *transfer, CUresult result)
 {
     if (result == CUDA_ERROR_INVALID_VALUE && transfer->doubt.kind) {
@@ -184,6 +195,75 @@ static struct transfer transfer_of_copy(CUdeviceptr to, CUdeviceptr from, size_t
     return (struct transfer){.to = {to, to ? size : 0}, .from = {from, from ? size : 0}};
 }
 
+/* 0 for the compressed and video formats, whose elements have no plain size. */
+static size_t array_element_size(CUarray array)
+{
+    static const uint8_t channel_sizes[] = {
+        [CU_AD_FORMAT_UNSIGNED_INT8] = 1,
+        [CU_AD_FORMAT_UNSIGNED_INT16] = 2,
+        [CU_AD_FORMAT_UNSIGNED_INT32] = 4,
+        [CU_AD_FORMAT_SIGNED_INT8] = 1,
+        [CU_AD_FORMAT_SIGNED_INT16] = 2,
+        [CU_AD_FORMAT_SIGNED_INT32] = 4,
+        [CU_AD_FORMAT_HALF] = 2,
+        [CU_AD_FORMAT_FLOAT] = 4,
+        [CU_AD_FORMAT_UNORM_INT8X1... CU_AD_FORMAT_UNORM_INT8X4] = 1,
+        [CU_AD_FORMAT_UNORM_INT16X1... CU_AD_FORMAT_UNORM_INT16X4] = 2,
+        [CU_AD_FORMAT_SNORM_INT8X1... CU_AD_FORMAT_SNORM_INT8X4] = 1,
+        [CU_AD_FORMAT_SNORM_INT16X1... CU_AD_FORMAT_SNORM_INT16X4] = 2,
+    };
+    CUDA_ARRAY3D_DESCRIPTOR shape = {0};
+    if (driver.cuArray3DGetDescriptor_v2(&shape, array) || shape.Format >= COUNT_OF(channel_sizes))
+        return 0;
+    return (size_t)channel_sizes[shape.Format] * shape.NumChannels;
+}
+
+static struct transfer_side side_of_operand(const struct batch_copy *copy, const struct batch_operand *own,
+                                            const struct batch_operand *other)
+{
+    if (own->type != OPERAND_POINTER)
+        return (struct transfer_side){0};
+    struct box box = {own->row_length ?: copy->width, own->layer_height ?: copy->height, copy->width, copy->height,
+                      copy->depth};
+    struct transfer_side side = side_of_box(own->pointer, &box);
+    size_t element = other->type == OPERAND_ARRAY ? array_element_size(other->array) : 1;
+    if (!element)
+        side.size = 1;
+    else if (__builtin_mul_overflow(side.size, element, &side.size))
+        side.size = UINT64_MAX;
+    return side;
+}
+
+static struct transfer transfer_of_batch_copy(const struct batch_copy *copy)
+{
+    return (struct transfer){.to = side_of_operand(copy, &copy->to, &copy->from),
+                             .from = side_of_operand(copy, &copy->from, &copy->to)};
+}
+
+/* Each has two parts: the data, and the size that it comes to. Its expected size is only a hint. */
+static struct transfer transfer_of_decompression(const struct decompression *all, size_t part)
+{
+    const struct decompression *one = &all[part / 2];
+    if (part % 2)
+        return transfer_of_copy(one->ret_size, 0, sizeof(uint32_t));
+    return (struct transfer){.to = {one->to, one->expected_size > 0}, .from = {one->from, one->from_size}};
+}
+
+static struct transfer transfer_of_word(CUdeviceptr address, size_t size, bool writes)
+{
+    return writes ? transfer_of_copy(address, 0, size) : transfer_of_copy(0, address, size);
+}
+
+struct transfer transfer_of_value(const CUstreamBatchMemOpParams *operation)
+{
+    CUstreamBatchMemOpType type = operation->operation;
+    if (type == CU_STREAM_MEM_OP_WAIT_VALUE_32 || type == CU_STREAM_MEM_OP_WAIT_VALUE_64)
+        return transfer_of_word(operation->waitValue.address, type == CU_STREAM_MEM_OP_WAIT_VALUE_32 ? 4 : 8, false);
+    if (type == CU_STREAM_MEM_OP_WRITE_VALUE_32 || type == CU_STREAM_MEM_OP_WRITE_VALUE_64)
+        return transfer_of_word(operation->writeValue.address, type == CU_STREAM_MEM_OP_WRITE_VALUE_32 ? 4 : 8, true);
+    return (struct transfer){0};
+}
+
 static size_t element_size(const struct call *call)
 {
     return call->traits & SETS_32 ? 4 : call->traits & SETS_16 ? 2 : 1;
@@ -235,28 +315,41 @@ CUresult on_copy_3d_async(struct call *call, const CUDA_MEMCPY3D *params, CUstre
     return CHECKED(transfer_of_3d(params), stream, FORWARD(cuMemcpy3DAsync_v2)(params, stream));
 }
 
-static CUresult check_batch(struct call *call, const CUdeviceptr *to, const CUdeviceptr *from, const size_t *sizes,
-                            size_t count, CUstream stream)
-{
-    CUresult result = CUDA_SUCCESS;
-    for (size_t i = 0; to && from && sizes && i < count && !result; i++)
-        result = CHECKED(transfer_of_copy(to[i], from[i], sizes[i]), stream, CUDA_SUCCESS);
-    return result;
-}
-
 CUresult on_copy_batch(struct call *call, CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, size_t count,
                        void *attributes, size_t *indices, size_t attribute_count, size_t *ret_failed, CUstream stream)
 {
-    return check_batch(call, to, from, sizes, count, stream)
-               ?: FORWARD(cuMemcpyBatchAsync)(to, from, sizes, count, attributes, indices, attribute_count, ret_failed,
-                                              stream);
+    return CHECKED_BATCH(
+        to && from && sizes ? count : 0, transfer_of_copy(to[part], from[part], sizes[part]), call_stream(call, stream),
+        FORWARD(cuMemcpyBatchAsync)(to, from, sizes, count, attributes, indices, attribute_count, ret_failed, stream));
 }
 
 CUresult on_copy_batch_v2(struct call *call, CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, size_t count,
                           void *attributes, size_t *indices, size_t attribute_count, CUstream stream)
 {
-    return check_batch(call, to, from, sizes, count, stream)
-               ?: FORWARD(cuMemcpyBatchAsync_v2)(to, from, sizes, count, attributes, indices, attribute_count, stream);
+    return CHECKED_BATCH(
+        to && from && sizes ? count : 0, transfer_of_copy(to[part], from[part], sizes[part]), call_stream(call, stream),
+        FORWARD(cuMemcpyBatchAsync_v2)(to, from, sizes, count, attributes, indices, attribute_count, stream));
+}
+
+CUresult on_copy_3d_batch(struct call *call, size_t count, const struct batch_copy *copies, size_t *ret_failed,
+                          unsigned long long flags, CUstream stream)
+{
+    return CHECKED_BATCH(copies ? count : 0, transfer_of_batch_copy(&copies[part]), call_stream(call, stream),
+                         FORWARD(cuMemcpy3DBatchAsync)(count, copies, ret_failed, flags, stream));
+}
+
+CUresult on_copy_3d_batch_v2(struct call *call, size_t count, const struct batch_copy *copies, unsigned long long flags,
+                             CUstream stream)
+{
+    return CHECKED_BATCH(copies ? count : 0, transfer_of_batch_copy(&copies[part]), call_stream(call, stream),
+                         FORWARD(cuMemcpy3DBatchAsync_v2)(count, copies, flags, stream));
+}
+
+CUresult on_decompress(struct call *call, const struct decompression *all, size_t count, unsigned flags,
+                       size_t *ret_failed, CUstream stream)
+{
+    return CHECKED_BATCH(all ? 2 * count : 0, transfer_of_decompression(all, part), call_stream(call, stream),
+                         FORWARD(cuMemBatchDecompressAsync)(all, count, flags, ret_failed, stream));
 }
 
 CUresult on_copy_to_array(struct call *call, CUarray to, size_t offset, CUdeviceptr from, size_t size)
@@ -306,4 +399,23 @@ CUresult on_set_2d_async(struct call *call, CUdeviceptr to, size_t pitch, unsign
 {
     return CHECKED(transfer_of_set(to, pitch, element_size(call), width, height), stream,
                    FORWARD(cuMemsetD2D32Async)(to, pitch, value, width, height, stream));
+}
+
+CUresult on_value_32(struct call *call, CUstream stream, CUdeviceptr address, uint32_t value, unsigned flags)
+{
+    return CHECKED(transfer_of_word(address, sizeof value, call->traits & WRITES_VALUE), stream,
+                   FORWARD(cuStreamWaitValue32)(stream, address, value, flags));
+}
+
+CUresult on_value_64(struct call *call, CUstream stream, CUdeviceptr address, uint64_t value, unsigned flags)
+{
+    return CHECKED(transfer_of_word(address, sizeof value, call->traits & WRITES_VALUE), stream,
+                   FORWARD(cuStreamWaitValue64)(stream, address, value, flags));
+}
+
+CUresult on_value_batch(struct call *call, CUstream stream, unsigned count, const CUstreamBatchMemOpParams *operations,
+                        unsigned flags)
+{
+    return CHECKED_BATCH(operations ? count : 0, transfer_of_value(&operations[part]), call_stream(call, stream),
+                         FORWARD(cuStreamBatchMemOp)(stream, count, operations, flags));
 }

@@ -18,6 +18,7 @@ struct transfer {
 /* `params` may be NULL. */
 struct transfer transfer_of_3d(const CUDA_MEMCPY3D *params);
 struct transfer transfer_of_set_node(const CUDA_MEMSET_NODE_PARAMS *params);
+struct transfer transfer_of_value(const CUstreamBatchMemOpParams *operation);
 
 /* `stream` is as call_stream returns it, or NULL for a graph node. Fails with the error that the driver would have
  * given without padding and quarantine; transfer_end is then not called. */
@@ -29,4 +30,17 @@ CUresult transfer_end(struct call *call, const struct transfer *transfer, CUresu
     ({                                                                                       \
         struct transfer transfer = (description);                                            \
         transfer_begin(call, &transfer, stream) ?: transfer_end(call, &transfer, (forward)); \
+    })
+
+/* As transfer_begin, for one part of a batch. `whole` starts as zeros, and goes to transfer_end. */
+CUresult transfer_begin_part(struct call *call, struct transfer *whole, struct transfer part, CUstream stream);
+
+/* The same for `count` transfers, of which `description` gives the one numbered `part`. */
+#define CHECKED_BATCH(count, description, stream, forward)                    \
+    ({                                                                        \
+        struct transfer whole = {0};                                          \
+        CUresult refusal = CUDA_SUCCESS;                                      \
+        for (size_t part = 0; part < (count) && !refusal; part++)             \
+            refusal = transfer_begin_part(call, &whole, description, stream); \
+        refusal ?: transfer_end(call, &whole, (forward));                     \
     })

@@ -18,11 +18,14 @@
 #undef cuGraphInstantiate
 #undef cuGraphKernelNodeSetParams
 #undef cuIpcOpenMemHandle
+#undef cuMemcpy3DBatchAsync
 #undef cuMemcpyBatchAsync
 #undef cuStreamBatchMemOp
 #undef cuStreamBeginCapture
 #undef cuStreamWaitValue32
 #undef cuStreamWaitValue64
+#undef cuStreamWriteValue32
+#undef cuStreamWriteValue64
 
 enum { NODE_TYPE_CONDITIONAL = 13 }; /* headers before CUDA 12.3 lack it */
 
@@ -35,6 +38,7 @@ struct node_params {
         CUDA_KERNEL_NODE_PARAMS_v2 kernel;
         CUDA_MEM_ALLOC_NODE_PARAMS alloc;
         CUDA_MEMSET_NODE_PARAMS set;
+        CUDA_BATCH_MEM_OP_NODE_PARAMS values;
         struct {
             int flags, reserved;
             CUcontext context;
@@ -46,6 +50,26 @@ struct node_params {
             CUgraph *bodies; /* the driver fills this in */
         } conditional;
     };
+};
+
+/* CUDA_MEMCPY3D_BATCH_OP and CUmemDecompressParams, which headers before CUDA 12.8 lack. */
+struct batch_copy {
+    struct batch_operand {
+        enum { OPERAND_POINTER = 1, OPERAND_ARRAY } type;
+        union {
+            CUdeviceptr pointer;
+            CUarray array;
+        };
+        size_t row_length, layer_height, unused; /* of a pointer; 0 stands for the copy's width or height */
+    } from, to;
+    size_t width, height, depth; /* lengths count bytes, or the elements of an array if one takes part */
+    unsigned order, flags;
+};
+
+struct decompression {
+    size_t from_size, expected_size;
+    CUdeviceptr ret_size, from, to;
+    unsigned algorithm, reserved[5];
 };
 
 struct driver {

@@ -17,6 +17,13 @@ struct node_target {
 };
 
 #define CHECKED(description, forward) CHECKED_TRANSFER(description, NULL, forward)
+#define CHECKED_VALUES(params, forward) \
+    CHECKED_BATCH(count_values(params), transfer_of_value(&(params)->paramArray[part]), NULL, forward)
+
+static size_t count_values(const CUDA_BATCH_MEM_OP_NODE_PARAMS *params)
+{
+    return params && params->paramArray ? params->count : 0;
+}
 
 static struct transfer transfer_of_node(const struct node_params *params)
 {
@@ -85,6 +92,8 @@ CUresult on_exec_set_kernel_node(struct call *call, CUgraphExec exec, CUgraphNod
 
 CUresult on_exec_set_node(struct call *call, CUgraphExec exec, CUgraphNode handle, struct node_params *given)
 {
+    if (given && given->type == CU_GRAPH_NODE_TYPE_BATCH_MEM_OP)
+        return CHECKED_VALUES(&given->values, FORWARD(cuGraphExecNodeSetParams)(exec, handle, given));
     if (!given || given->type != CU_GRAPH_NODE_TYPE_KERNEL) {
         CUresult result = CHECKED(transfer_of_node(given), FORWARD(cuGraphExecNodeSetParams)(exec, handle, given));
         if (!result && given && given->type == CU_GRAPH_NODE_TYPE_GRAPH)
@@ -136,6 +145,8 @@ static CUresult put_node(struct call *call, const struct node_target *to, struct
     CUgraphNodeType type = params ? params->type : CU_GRAPH_NODE_TYPE_EMPTY;
     if (type == CU_GRAPH_NODE_TYPE_KERNEL)
         return forward_kernel_node(call, to, params);
+    if (type == CU_GRAPH_NODE_TYPE_BATCH_MEM_OP)
+        return CHECKED_VALUES(&params->values, forward_node(call, to, params));
     if (type == CU_GRAPH_NODE_TYPE_MEM_ALLOC) {
         struct allocation allocation = begin_alloc_node(call, &params->alloc);
         return end_alloc_node(&allocation, &params->alloc, forward_node(call, to, params));
@@ -219,4 +230,21 @@ CUresult on_exec_set_set_node(struct call *call, CUgraphExec exec, CUgraphNode n
                               const CUDA_MEMSET_NODE_PARAMS *params, CUcontext context)
 {
     return CHECKED(transfer_of_set_node(params), FORWARD(cuGraphExecMemsetNodeSetParams)(exec, node, params, context));
+}
+
+CUresult on_add_values_node(struct call *call, CUgraphNode *ret, CUgraph graph, const CUgraphNode *dependencies,
+                            size_t count, const CUDA_BATCH_MEM_OP_NODE_PARAMS *params)
+{
+    return CHECKED_VALUES(params, FORWARD(cuGraphAddBatchMemOpNode)(ret, graph, dependencies, count, params));
+}
+
+CUresult on_set_values_node(struct call *call, CUgraphNode node, const CUDA_BATCH_MEM_OP_NODE_PARAMS *params)
+{
+    return CHECKED_VALUES(params, FORWARD(cuGraphBatchMemOpNodeSetParams)(node, params));
+}
+
+CUresult on_exec_set_values_node(struct call *call, CUgraphExec exec, CUgraphNode node,
+                                 const CUDA_BATCH_MEM_OP_NODE_PARAMS *params)
+{
+    return CHECKED_VALUES(params, FORWARD(cuGraphExecBatchMemOpNodeSetParams)(exec, node, params));
 }

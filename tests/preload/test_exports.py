@@ -34,6 +34,13 @@ class Exports(unittest.TestCase):
         takes_kernels = r"cuLaunch|cuGraph\w*(AddKernelNode|KernelNodeSetParams|AddNode)|cu(Module|Library)Load"
         self.assertEqual({name for name in driver if re.match(takes_kernels, name)} - hooks, set())
 
+    def test_every_copy_is_hooked(self):
+        """A symbol with a second version takes 32-bit pointers, except for the batches."""
+        hooks, driver = exports(LIBRARY), exports(os.environ["CUDA_DRIVER_STUB"])
+        copies = r"cuMem(cpy|set|BatchDecompress)|cuStream\w*(Value|MemOp)|cuGraph\w*(Memcpy|Memset|MemOp)Node(Set|$)"
+        obsolete = {name for name in driver if re.match("cuMem(?!.*Batch)", name) and name + "_v2" in driver}
+        self.assertEqual({name for name in driver if re.match(copies, name)} - obsolete - hooks, set())
+
     def test_it_needs_only_the_c_library(self):
         needed = set(re.findall(r"NEEDED.*\[([a-z]+)", output("readelf", "-d", LIBRARY)))
         self.assertLessEqual(needed, {"libc", "libdl", "libpthread", "ld"})

@@ -1,4 +1,6 @@
 /* What the host finds by itself, and its verdicts on what the GPU could not judge. */
+#include <dlfcn.h>
+
 #include "gmemcheck/heap.h"
 #include "steps.h"
 
@@ -390,6 +392,74 @@ static void an_event_of_a_launch_orders_streams(void)
     launch_in(b, fill, second);
 }
 
+#if CUDA_VERSION >= 12080
+static void bad_batches(void)
+{
+    const enum gmc_finding_kind past = GMC_FINDING_COPY_OUT_OF_BOUNDS;
+    CUresult (*copy)(size_t, CUDA_MEMCPY3D_BATCH_OP *, unsigned long long, CUstream) =
+        dlsym(RTLD_DEFAULT, "cuMemcpy3DBatchAsync_v2");
+    start();
+    CUdeviceptr block = allocate(400);
+    CUDA_MEMCPY3D_BATCH_OP copies[2] = {{.src = {CU_MEMCPY_OPERAND_TYPE_POINTER, .op.ptr = {.ptr = (uintptr_t)host}},
+                                         .dst = {CU_MEMCPY_OPERAND_TYPE_POINTER, .op.ptr = {.ptr = block}},
+                                         .extent = {10, 4, 10}}};
+    copies[1] = copies[0];
+    OK(copy(2, copies, 0, NULL));
+    copies[1].dst.op.ptr.rowLength = 11;
+    copies[1].dst.op.ptr.layerHeight = 5;
+    expect_refused(copy(2, copies, 0, NULL), past, GMC_ACCESS_WRITE, (9 * 5 + 3) * 11 + 10);
+
+    CUDA_ARRAY3D_DESCRIPTOR array = {.Format = CU_AD_FORMAT_HALF, .NumChannels = 4};
+    copies[1] = (CUDA_MEMCPY3D_BATCH_OP){.src = copies[0].dst,
+                                         .dst = {CU_MEMCPY_OPERAND_TYPE_ARRAY, .op.array.array = (CUarray)&array},
+                                         .extent = {25, 2, 1}};
+    OK(copy(2, copies, 0, NULL));
+    copies[1].extent.width++;
+    expect_refused(copy(2, copies, 0, NULL), past, GMC_ACCESS_READ, 416);
+
+    CUmemDecompressParams packed[2] = {{.srcNumBytes = 400,
+                                        .dstNumBytes = 999,
+                                        .dstActBytes = (void *)(block + 396),
+                                        .src = (void *)block,
+                                        .dst = (void *)allocate(8)}};
+    packed[1] = packed[0];
+    OK(cuMemBatchDecompressAsync(packed, 2, 0, NULL, NULL));
+    packed[1].dstActBytes++;
+    expect_refused(cuMemBatchDecompressAsync(packed, 2, 0, NULL, NULL), past, GMC_ACCESS_WRITE, 4);
+    packed[1].srcNumBytes++;
+    expect_refused(cuMemBatchDecompressAsync(packed, 2, 0, NULL, NULL), past, GMC_ACCESS_READ, 401);
+}
+#endif
+
+static void bad_stream_memory_operations(void)
+{
+    __typeof__(driver.cuStreamWriteValue32) write_32 = dlsym(RTLD_DEFAULT, "cuStreamWriteValue32_v2");
+    __typeof__(driver.cuStreamWaitValue64) wait_64 = dlsym(RTLD_DEFAULT, "cuStreamWaitValue64_v2");
+    __typeof__(driver.cuStreamBatchMemOp) batch = dlsym(RTLD_DEFAULT, "cuStreamBatchMemOp_v2");
+    const enum gmc_finding_kind past = GMC_FINDING_COPY_OUT_OF_BOUNDS;
+    start();
+    CUdeviceptr block = allocate(12), too_large_to_hold = allocate(64 << 20);
+    OK(write_32(NULL, block + 8, 0, 0));
+    expect_refused(write_32(NULL, block + 12, 0, 0), past, GMC_ACCESS_WRITE, 4);
+    expect_refused(wait_64(NULL, block + 8, 0, 0), past, GMC_ACCESS_READ, 8);
+
+    CUstreamBatchMemOpParams operations[] = {
+        {.operation = CU_STREAM_MEM_OP_BARRIER},
+        {.writeValue = {.operation = CU_STREAM_MEM_OP_WRITE_VALUE_64, .address = too_large_to_hold}}};
+    OK(batch(NULL, 2, operations, 0));
+    OK(cuMemFree(too_large_to_hold));
+    expect_refused(batch(NULL, 2, operations, 0), GMC_FINDING_COPY_AFTER_FREE, GMC_ACCESS_WRITE, 8);
+
+    operations[1].writeValue.address = block + 8;
+    struct node_params node = {.type = CU_GRAPH_NODE_TYPE_BATCH_MEM_OP,
+                               .values = {.count = 2, .paramArray = operations}};
+    expect_refused(cuGraphAddBatchMemOpNode(NULL, NULL, NULL, 0, &node.values), past, GMC_ACCESS_WRITE, 8);
+    expect_refused(cuGraphBatchMemOpNodeSetParams(NULL, &node.values), past, GMC_ACCESS_WRITE, 8);
+    expect_refused(cuGraphExecBatchMemOpNodeSetParams(NULL, NULL, &node.values), past, GMC_ACCESS_WRITE, 8);
+    CUresult (*set_node)(CUgraphNode, struct node_params *) = dlsym(RTLD_DEFAULT, "cuGraphNodeSetParams");
+    expect_refused(set_node(NULL, &node), past, GMC_ACCESS_WRITE, 8);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -413,6 +483,10 @@ int main(void)
         SCENARIO(unknown_addresses_are_judged),
         SCENARIO(the_hardware_has_the_last_word),
         SCENARIO(an_event_of_a_launch_orders_streams),
+        SCENARIO(bad_stream_memory_operations),
+#if CUDA_VERSION >= 12080
+        SCENARIO(bad_batches),
+#endif
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,6 +1,8 @@
 // Misuse of the API on the host. Each call must return what it would have returned without gmemcheck.
 #include "case.h"
 
+#include <cuda.h>
+
 #define RETURNS_AS_NATIVE(call) (SAME_AS_NATIVE(call), (void)cudaGetLastError())
 
 static char host[4096];
@@ -35,6 +37,45 @@ CASE(copies_of_rows_past_the_end, native_bad)
     copy.extent = make_cudaExtent(128, 2, 2 + bad);
     copy.kind = cudaMemcpyDeviceToHost;
     RETURNS_AS_NATIVE(cudaMemcpy3D(&copy)); // FAULT out-of-bounds global read -
+    finish();
+}
+
+#if CUDART_VERSION >= 13000
+CASE(batch_of_boxes_past_the_end, native_bad)
+{
+    Stream stream;
+    cudaArray_t array;
+    cudaChannelFormatDesc format = cudaCreateChannelDesc<float2>();
+    CHECK(cudaMallocArray(&array, &format, 16, 4));
+    cudaMemcpy3DBatchOp copy = {};
+    copy.src.type = copy.dst.type = cudaMemcpyOperandTypePointer;
+    copy.src.op.ptr.ptr = allocate<char>(4096);
+    copy.dst.op.ptr = {allocate<char>(400), 120, 2, {}};
+    copy.extent = make_cudaExtent(40 + bad, 2, 2);
+    copy.srcAccessOrder = cudaMemcpySrcAccessOrderStream;
+    RETURNS_AS_NATIVE(cudaMemcpy3DBatchAsync(1, &copy, 0, stream)); // FAULT out-of-bounds global write 401
+
+    copy.src.type = cudaMemcpyOperandTypeArray;
+    copy.src.op.array = {array, {}};
+    copy.dst.op.ptr.rowLength = 40;
+    copy.extent = make_cudaExtent(10 + bad, 2, 1);
+    RETURNS_AS_NATIVE(cudaMemcpy3DBatchAsync(1, &copy, 0, stream)); // FAULT out-of-bounds global write 408
+    finish();
+    CHECK(cudaFreeArray(array));
+}
+#endif
+
+CASE(stream_memory_operations_past_the_end, native_bad)
+{
+    Stream stream;
+    CUdeviceptr last = (CUdeviceptr)(allocate<uint64_t>(4) + 3 + bad);
+    RETURNS_AS_NATIVE(cuStreamWriteValue32(stream, last, 1, 0)); // FAULT out-of-bounds global write 4
+    // FAULT out-of-bounds global read 8
+    RETURNS_AS_NATIVE(cuStreamWaitValue64(stream, last, 0, CU_STREAM_WAIT_VALUE_GEQ));
+    CUstreamBatchMemOpParams operation = {};
+    operation.writeValue.operation = CU_STREAM_MEM_OP_WRITE_VALUE_64;
+    operation.writeValue.address = last;
+    RETURNS_AS_NATIVE(cuStreamBatchMemOp(stream, 1, &operation, 0)); // FAULT out-of-bounds global write 8
     finish();
 }
 

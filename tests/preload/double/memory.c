@@ -300,3 +300,30 @@ API(cuStreamAttachMemAsync, CUstream stream, CUdeviceptr address, size_t length,
     struct region region = find(address);
     return region.size && (!length || length == region.size) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
+
+/* An array is its own descriptor. */
+API(cuArray3DGetDescriptor_v2, CUDA_ARRAY3D_DESCRIPTOR *ret, CUarray array)
+{
+    *ret = *(const CUDA_ARRAY3D_DESCRIPTOR *)array;
+    return CUDA_SUCCESS;
+}
+
+API(cuMemcpy3DBatchAsync_v2, size_t count, const void *copies, unsigned long long flags, CUstream stream)
+{
+    return CUDA_SUCCESS;
+}
+
+API(cuMemBatchDecompressAsync, const void *all, size_t count, unsigned flags, size_t *ret_failed, CUstream stream)
+{
+    return CUDA_SUCCESS;
+}
+
+API(cuStreamWriteValue32_v2, CUstream stream, CUdeviceptr address, uint32_t value, unsigned flags)
+{
+    return check_range(address, sizeof value);
+}
+
+API(cuStreamBatchMemOp_v2, CUstream stream, unsigned count, CUstreamBatchMemOpParams *operations, unsigned flags)
+{
+    return check_range(operations[count - 1].writeValue.address, 1);
+}

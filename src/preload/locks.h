@@ -7,6 +7,7 @@ enum lock {
     LOCK_START,   /* connecting to the command */
     LOCK_SETUP,   /* preparing a context, or emptying the quarantine of streams */
     LOCK_STATE,   /* all bookkeeping; never held across a driver call that can wait for the GPU */
+    LOCK_CAPTURE, /* the list of stream captures */
     LOCK_JOURNAL, /* appending to the journal */
     LOCK_CHANNEL, /* one exchange on the socket */
     LOCK_COUNT,

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "base/memory.h"
+#include "preload/capture.h"
 #include "preload/channel.h"
 #include "preload/findings.h"
 #include "preload/map.h"
@@ -247,6 +248,8 @@ CUresult on_stream_destroy(struct call *call, CUstream stream)
     forget(&slot_of_stream, stream);
     if (stream)
         stream_quarantine_flush(NULL, stream);
+    if (stream != CU_STREAM_PER_THREAD)
+        capture_forget(NULL, stream);
     return FORWARD(cuStreamDestroy_v2)(stream);
 }
 

@@ -33,7 +33,8 @@ static struct map primaries; /* by device */
 static bool has_run_kernels(const struct context *context)
 {
     HOLD(LOCK_STATE);
-    return context->launches && !context->failure && !context->ended && !context->outlasted && !capture_current();
+    return context->launches && !context->failure && !context->ended && !context->outlasted &&
+           !capture_current_in(context);
 }
 
 static bool has_queued_launches(const struct context *context)
@@ -52,11 +53,13 @@ static CUresult poll_event(CUevent event)
     return result;
 }
 
-/* Drivers before CUDA 12.5 cannot record a whole context. The legacy stream at least follows all blocking streams. */
+/* Drivers before CUDA 12.5 cannot record a whole context, and none can while it has a capture that no thread can end.
+ * The legacy stream at least follows all blocking streams. */
 static CUresult record_all_work(const struct context *context, CUevent event)
 {
     CUresult result = driver.cuCtxRecordEvent(context->handle, event);
-    return result == CUDA_ERROR_NOT_SUPPORTED ? driver.cuEventRecord(event, CU_STREAM_LEGACY) : result;
+    bool refused = result == CUDA_ERROR_NOT_SUPPORTED || result == CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+    return refused ? driver.cuEventRecord(event, CU_STREAM_LEGACY) : result;
 }
 
 static void await_kernels(struct context *context)
@@ -89,6 +92,7 @@ static void drain(struct context *context)
  * quarantine must not free them any more. */
 static void drain_for_good(struct context *context)
 {
+    capture_give_up(context, true);
     drain(context);
     HOLD(LOCK_STATE);
     quarantine_forget(context);
@@ -106,8 +110,10 @@ static struct context *next_context(uint32_t after_id)
 
 void teardown_drain_all(void)
 {
-    for (struct context *context = next_context(0); context; context = next_context(context->id))
+    for (struct context *context = next_context(0); context; context = next_context(context->id)) {
+        capture_give_up(context, false);
         drain(context);
+    }
     verdicts_update();
 }
 
@@ -156,6 +162,7 @@ static void end_block(struct block *block, void *context)
 
 static void end_context(struct context *context)
 {
+    capture_forget(context, NULL);
     verdicts_end(context);
     report_leaks(context);
     quarantine_forget(context);
@@ -250,12 +257,20 @@ static bool primary_is_gone(CUdevice device)
     return !driver.cuDevicePrimaryCtxGetState(device, &flags, &active) && !active;
 }
 
+static bool has_green(const struct context *context)
+{
+    HOLD(LOCK_STATE);
+    return context->has_green;
+}
+
 CUresult on_primary_release(struct call *call, CUdevice device)
 {
     context_return_borrowed();
     struct primary primary = change_references(device, -1);
-    if (primary.references <= 0)
-        drain(known_context(primary.handle));
+    struct context *context = primary.references <= 0 ? known_context(primary.handle) : NULL;
+    if (context && !has_green(context))
+        capture_give_up(context, true);
+    drain(context);
     CUresult result = FORWARD(cuDevicePrimaryCtxRelease_v2)(device);
     if (result)
         change_references(device, +1);

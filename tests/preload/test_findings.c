@@ -460,6 +460,13 @@ static void bad_stream_memory_operations(void)
     expect_refused(set_node(NULL, &node), past, GMC_ACCESS_WRITE, 8);
 }
 
+static void dying_unobserved_during_a_capture(void)
+{
+    start();
+    OK(cuStreamBeginCapture_v2(new_stream(), CU_STREAM_CAPTURE_MODE_GLOBAL));
+    dying_unobserved();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -487,6 +494,7 @@ int main(void)
 #if CUDA_VERSION >= 12080
         SCENARIO(bad_batches),
 #endif
+        SCENARIO(dying_unobserved_during_a_capture, .after = expect_failure_at_exit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,6 @@
 /* Blocks inside pools: PyTorch's tensors, and regions that are described through NVTX. */
 #include <dlfcn.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -156,6 +157,64 @@ static void nvtx_regions(void)
 }
 #endif
 
+static void expect_capture(bool active)
+{
+    CUdeviceptr tensor = tensor_allocate(100);
+    tensor_free(tensor);
+    assert_int_equal(claim(tensor), active ? GMC_CLAIM_VALID : GMC_CLAIM_FREED);
+    tensor_allocate(100);
+}
+
+static void *begin_capture(void *stream)
+{
+    use_device(0);
+    OK(cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
+    expect_capture(true);
+    return stream;
+}
+
+static void *begin_relaxed_capture(void *stream)
+{
+    use_device(0);
+    OK(cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
+    return NULL;
+}
+
+static void in_a_thread(void *(*function)(void *), void *argument)
+{
+    pthread_t thread;
+    assert_int_equal(pthread_create(&thread, NULL, function, argument), 0);
+    pthread_join(thread, NULL);
+}
+
+static void abandoned_captures_end(void)
+{
+    CUgraph graph = NULL;
+    import_torch("2.11.0");
+    OK(cuStreamDestroy(begin_capture(new_stream())));
+    expect_capture(false);
+
+    CUstream stream = begin_capture(new_stream());
+    assert_int_equal(cuStreamSynchronize(stream), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    expect_finding(GMC_FINDING_API_ERROR);
+    expect_capture(false);
+    OK(cuStreamEndCapture(stream, &graph));
+
+    in_a_thread(begin_capture, new_stream());
+    expect_capture(false);
+    in_a_thread(begin_relaxed_capture, stream);
+    expect_capture(true);
+    OK(cuStreamEndCapture(stream, &graph));
+    expect_capture(false);
+
+    use_device(1);
+    OK(cuStreamBeginCapture_v2(new_stream(), CU_STREAM_CAPTURE_MODE_GLOBAL));
+    use_device(0);
+    expect_capture(true);
+    OK(cuDevicePrimaryCtxReset_v2(1));
+    expect_capture(false);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -168,6 +227,7 @@ int main(void)
 #if __has_include(<nvtx3/nvToolsExtMem.h>)
         SCENARIO(nvtx_regions),
 #endif
+        SCENARIO(abandoned_captures_end),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -33,6 +33,20 @@ CASE(program_ends_without_waiting_for_its_kernel, alone)
     exit(0);
 }
 
+CASE(program_ends_during_a_capture, alone)
+{
+    Stream running, captured;
+    int *out = allocate(1);
+    enqueue(running, [=] __device__ {
+        for (int i = 0; i < 2000; i++)
+            __nanosleep(500000);
+        out[bad] = 2; // FAULT out-of-bounds global write 4
+    });
+    CHECK(cudaStreamBeginCapture(captured, cudaStreamCaptureModeGlobal));
+    pass_case();
+    exit(0);
+}
+
 #if CUDART_VERSION >= 13000
 STORE_KERNEL(store_in_conditional_body) // FAULT use-after-free global write 4 bytes=400
 

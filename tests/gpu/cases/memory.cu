@@ -5,6 +5,8 @@
 #include <nvtx3/nvToolsExtMem.h>
 #include <unistd.h>
 
+#include <thread>
+
 STORE_KERNEL(store_odd_sizes) // FAULT out-of-bounds global write 4 total=8
 
 CASE(allocation_sizes)
@@ -335,6 +337,24 @@ CASE(nvtx_pool)
     store_in_piece<<<1, 1>>>(bad ? first : second, 0);
     finish();
     EXPECT_EQUAL(fetch(second), bad ? 0 : STORED);
+    pool.give_back(second);
+}
+
+STORE_KERNEL(store_after_captures) // FAULT use-after-free global write 4 bytes=100
+
+// During a capture, a piece that is given back would stay valid for the graph.
+CASE(abandoned_captures, alone)
+{
+    CHECK(cudaStreamBeginCapture(*new Stream, cudaStreamCaptureModeRelaxed));
+    CHECK(cudaDeviceReset());
+    CHECK(cudaStreamBeginCapture(Stream(), cudaStreamCaptureModeRelaxed));
+    std::thread([] { CHECK(cudaStreamBeginCapture(cudaStreamPerThread, cudaStreamCaptureModeThreadLocal)); }).join();
+
+    AnnotatedPool pool;
+    int *first = pool.take(0, 100), *second = pool.take(1024, 100);
+    pool.give_back(first);
+    store_after_captures<<<1, 1>>>(bad ? first : second, 0);
+    finish();
     pool.give_back(second);
 }
 

@@ -270,12 +270,15 @@ API(cuStreamBeginCapture_v2, CUstream stream, CUstreamCaptureMode mode)
 API(cuStreamEndCapture, CUstream stream, CUgraph *ret)
 {
     *ret = TAKE(stream->capture);
+    stream->invalidated = false;
     return CUDA_SUCCESS;
 }
 
 API(cuStreamIsCapturing, CUstream stream, CUstreamCaptureStatus *ret)
 {
     *ret = capture_of(stream) ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
+    if (*ret && stream->invalidated)
+        *ret = CU_STREAM_CAPTURE_STATUS_INVALIDATED;
     return CUDA_SUCCESS;
 }
 

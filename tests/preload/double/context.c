@@ -226,7 +226,10 @@ API(cuStreamGetFlags, CUstream stream, unsigned *ret)
 
 API(cuStreamSynchronize, CUstream stream)
 {
-    return capture_of(stream) ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED : double_cuCtxSynchronize();
+    if (!capture_of(stream))
+        return double_cuCtxSynchronize();
+    stream->invalidated = true;
+    return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
 }
 
 API(cuEventCreate, CUevent *ret, unsigned flags)

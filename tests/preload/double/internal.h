@@ -17,6 +17,7 @@
 struct CUstream_st {
     unsigned flags;
     CUgraph capture;
+    bool invalidated;
 };
 
 static inline CUgraph capture_of(CUstream stream)

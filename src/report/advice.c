@@ -46,6 +46,15 @@ static bool has_wrapped(const struct finding *finding)
     return block->size >= INT32_MAX && offset <= -(INT64_C(1) << 30);
 }
 
+/* An offset just short of 2^32 elements, of any small size. */
+static bool has_gone_below_zero(const struct finding *finding)
+{
+    enum { LARGEST_ELEMENT = 32, NEAR = 1 << 20 };
+    uint64_t offset = finding->access.address - finding->origin.start;
+    return finding->origin.size && finding->origin.size < INT32_MAX && offset >> 32 < LARGEST_ELEMENT &&
+           (uint32_t)offset > UINT32_MAX - NEAR;
+}
+
 static void advise_overrun(const struct finding *finding, lines *out)
 {
     const struct finding_block *block = &finding->block;
@@ -78,6 +87,8 @@ static void advise_out_of_bounds(const struct finding *finding, lines *out)
         ADVISE("Copy the data to the device, or allocate it with cudaMallocManaged or cudaMallocHost.");
     } else if (has_wrapped(finding)) {
         ADVISE("Likely cause: an index overflowed 32 bits. Compute it in size_t.");
+    } else if (has_gone_below_zero(finding)) {
+        ADVISE("Likely cause: an unsigned 32-bit index went below zero.");
     } else if (is_wild_access(finding) && !is_null_access(finding)) {
         ADVISE("Likely cause: the pointer was never set, or was overwritten.");
     } else {

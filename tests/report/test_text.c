@@ -124,6 +124,18 @@ TEST(a_far_allocation_is_not_blamed)
     assert_contains(traced, "bytes before the nearest allocation");
 }
 
+TEST(an_unsigned_index_below_zero_is_named)
+{
+    struct finding finding = {.kind = FINDING_OUT_OF_BOUNDS,
+                              .access = {.address = 0x7f0000000000 + 4 * (uint64_t)UINT32_MAX, .size = 4},
+                              .origin = {.kind = GMC_BLOCK_DEVICE, .start = 0x7f0000000000, .size = 4000}};
+    AUTO_FREE char *wrapped = run_one(TEXT(0), &finding);
+    assert_contains(wrapped, "an unsigned 32-bit index went below zero");
+    finding.access.address -= 1 << 30;
+    AUTO_FREE char *other = run_one(TEXT(0), &finding);
+    assert_lacks(other, "Likely cause");
+}
+
 TEST(a_pointer_passed_to_a_kernel_has_no_direction)
 {
     struct finding finding = {.kind = FINDING_USE_BEFORE_ALLOC, .api.call = "cuLaunchKernel"};

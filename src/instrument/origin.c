@@ -215,16 +215,32 @@ static struct origin scaled_sources(const struct origins *origins, const struct 
     return result;
 }
 
-/* A high word is the same after its pointer has been aligned. A low word may be anything, except where a debug build of
- * CUDA 12.4 or earlier inserts the block's shifted rank into a shared offset. */
+/* A high word is the same after its pointer has been aligned, but two that are mixed in any other way may give either.
+ * A low word may be anything, except where a debug build of CUDA 12.4 or earlier inserts the block's shifted rank into
+ * a shared offset. */
 static struct origin masked(const struct origins *origins, const struct sass_insn *insn)
 {
-    enum { A_WHERE_B_ELSE_C = 0xe2 };
-    if (sass_get(insn->word, SASS_TRUTH_TABLE) == A_WHERE_B_ELSE_C &&
-        source(origins, insn, SASS_A, 0).kind == ORIGIN_SHARED_START)
+    enum { A_WHERE_B_ELSE_C = 0xe2, ROWS_OF_AN_AND = 2 };
+    unsigned table = sass_get(insn->word, SASS_TRUTH_TABLE), pointers = 0;
+    if (table == A_WHERE_B_ELSE_C && source(origins, insn, SASS_A, 0).kind == ORIGIN_SHARED_START)
         return origin_sum(origins->roots, SHARED_START, source(origins, insn, SASS_C, 0));
-    struct origin both = origin_sum(origins->roots, source(origins, insn, SASS_A, 0), source(origins, insn, SASS_B, 0));
-    return origin_is_number(both) ? NUMBER : both.kind >= ORIGIN_STACK ? UNKNOWN : both;
+    struct origin all = NUMBER;
+    for (enum sass_source which = SASS_A; which <= SASS_C; which++) {
+        struct origin term = source(origins, insn, which, 0);
+        pointers += !origin_is_number(term);
+        all = origin_sum(origins->roots, all, term);
+    }
+    if (all.kind >= ORIGIN_STACK)
+        return UNKNOWN;
+    return pointers > 1 && __builtin_popcount(table) > ROWS_OF_AN_AND ? origin_doubted(all) : all;
+}
+
+/* Another thread has the same parameters, but has loaded other pointers. */
+static struct origin shuffled(const struct origins *origins, struct origin origin)
+{
+    const struct root_set *set = origin.kind == ORIGIN_ROOTS ? origins_roots(origins, origin) : NULL;
+    bool loaded = set ? set->roots[set->count - 1] >= ROOT_LOADED : origin.kind == ORIGIN_LOADED_LOW;
+    return loaded ? origin_doubted(origin) : origin;
 }
 
 /* The origin of one word of what an instruction computes. */
@@ -242,8 +258,9 @@ static struct origin result_of(const struct origins *origins, const struct sass_
         return source(origins, insn, SASS_B, word);
     case SASS_R2UR:
     case SASS_R2UR_LATE:
-    case SASS_SHFL:
         return source(origins, insn, SASS_A, 0);
+    case SASS_SHFL:
+        return shuffled(origins, source(origins, insn, SASS_A, 0));
     case SASS_SEL:
     case SASS_USEL:
     case SASS_FSEL:

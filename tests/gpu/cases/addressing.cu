@@ -172,6 +172,33 @@ CASE(difference_between_allocations)
     EXPECT_EQUAL(fetch(out + 63), 64);
 }
 
+CASE(pointers_swapped_by_xor)
+{
+    int *first = allocate(32), *second = allocate(32);
+    run_block(32, [=] __device__ {
+        uintptr_t at = uintptr_t(first), both = at ^ uintptr_t(second);
+        for (int turn = 0; turn < 7 + unknown_zero(); turn++, at ^= both)
+            reinterpret_cast<int *>(at)[threadIdx.x]++;
+    });
+    EXPECT_EQUAL(10 * fetch(first + 31) + fetch(second + 31), 43);
+}
+
+CASE(pointers_passed_between_lanes)
+{
+    std::vector<int *> rows;
+    for (int lane = 0; lane < 32; lane++)
+        rows.push_back(counting(lane + 1));
+    int **table = upload(rows), *out = allocate(32);
+    run_block(32, [=] __device__ {
+        uintptr_t own = uintptr_t(table[threadIdx.x]);
+        int sum = 0;
+        for (int lane = 0; lane < 32; lane++)
+            sum += reinterpret_cast<int *>(__shfl_sync(~0U, own, lane))[lane];
+        out[threadIdx.x] = sum;
+    });
+    EXPECT_EQUAL(fetch(out + 7), 32 * 33 / 2);
+}
+
 #ifndef __CUDACC_DEBUG__
 __global__ void add_into(int *sums, int shift, const int *first, const int *second)
 {

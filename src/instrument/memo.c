@@ -3,7 +3,7 @@
 enum {
     FIRST_USABLE_UNIFORM = 4, /* compilers never touch those below */
     LOOP_WEIGHT = 64,
-    LEAST_WEIGHT = 4, /* a memo's first use costs more than a lookup */
+    LEAST_WEIGHT = 4, /* a memo's first use costs more than a lookup, unless it starts with the right bounds */
     MAX_SPREAD = 1 << 16,
 };
 
@@ -78,7 +78,8 @@ static void gather(const struct function *f, candidate_list *candidates)
         /* A pointer that is loaded again on each turn may well be another each time. */
         bool looped = heads[site->index] != UINT32_MAX;
         bool reloaded = looped && site->latest_load >= heads[site->index] && site->latest_load != UINT32_MAX;
-        candidate->weight += reloaded ? 0 : looped ? LOOP_WEIGHT : site->guess != GMC_SITE_NO_POINTER;
+        unsigned guessed = site->guess == GMC_SITE_NO_POINTER ? 0 : site->latest_load == UINT32_MAX ? LEAST_WEIGHT : 1;
+        candidate->weight += reloaded ? 0 : looped ? LOOP_WEIGHT : guessed;
     }
 }
 

@@ -113,6 +113,22 @@ CASE(a_loop_remembers_the_bounds_of_a_loaded_pointer)
     assert_int_equal(count_in_loop(&s, SASS_LDG), 0);
 }
 
+CASE(a_choice_of_arguments_starts_with_the_bounds_of_one)
+{
+    AUTO_SUBJECT s;
+    subject_init(&s, state, "either_pointer", NORMAL);
+    assert_int_equal(s.kernel->plan.bound_count, 1);
+    assert_int_equal(count_hot(&s, SASS_LDG), 0);
+}
+
+/* Spare ranges serve only accesses that are not traced. */
+CASE(pointers_that_are_mixed_bitwise_are_not_traced)
+{
+    AUTO_SUBJECT s;
+    subject_init(&s, state, "swapped_by_xor", NORMAL);
+    assert_true(s.kernel->plan.spare_ranges > 0);
+}
+
 CASE(the_test_modes_do_what_they_say)
 {
     AUTO_SUBJECT spilled, plain;
@@ -216,6 +232,8 @@ int main(__attribute__((unused)) int argc, char **argv)
         cmocka_unit_test(neighbouring_checks_share_a_branch),
         cmocka_unit_test(an_invariant_check_leaves_its_loop),
         cmocka_unit_test(a_loop_remembers_the_bounds_of_a_loaded_pointer),
+        cmocka_unit_test(a_choice_of_arguments_starts_with_the_bounds_of_one),
+        cmocka_unit_test(pointers_that_are_mixed_bitwise_are_not_traced),
         cmocka_unit_test(the_test_modes_do_what_they_say),
         cmocka_unit_test(the_launch_tests_an_alignment_that_the_pointer_decides),
         cmocka_unit_test(the_check_tests_any_other_alignment),

@@ -187,6 +187,7 @@ static void end_life(struct block *block)
 {
     account(block, -1);
     block->record.died = ++now;
+    block->used_dead = false;
     launch_epoch = 0;
     if (block->layer == LAYER_DRIVER)
         last_free = now;
@@ -220,8 +221,13 @@ void registry_release(struct block *block)
     reclaim_padding(block);
 }
 
+/* Its addresses may go to a new block, and that may be handed to a kernel that is already running. So its death stays
+ * proof against queued launches only if one of them was given the stale pointer. */
 static void retire(struct block *block)
 {
+    if (!block->used_dead)
+        block->record.released = block->record.died;
+    index_update(&block->entry, &block->record);
     block->layer = LAYER_NONE;
     block->retired_at = launches;
     enqueue(&retired, block);
@@ -347,7 +353,6 @@ void registry_reuse(struct block *block, uint32_t alloc_stack)
     struct block *old = copy_of(block);
     struct gmc_block *record = &block->record;
     old->record.released = ++now;
-    index_update(&old->entry, &old->record);
     record->born = ++now;
     record->died = GMC_NEVER;
     record->alloc_stack = alloc_stack;

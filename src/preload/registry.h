@@ -31,6 +31,7 @@ struct block {
     bool is_pool;                  /* only the pooled blocks inside it are valid */
     bool captured;                 /* graphs use it, so a free does not end it */
     bool held;                     /* it is dead, but the driver does not know */
+    bool used_dead;                /* a launch since its death had it as an argument */
     bool leakable;                 /* the program should free it */
 
     /* Private to the registry. */

@@ -215,6 +215,27 @@ static void abandoned_captures_end(void)
     expect_capture(false);
 }
 
+static void a_running_kernel_may_be_handed_a_reused_address(void)
+{
+    import_torch("2.11.0");
+    CUdeviceptr mailbox = tensor_allocate(8), tensor = tensor_allocate(100);
+    for (size_t size = 100; size <= 200; size += 100) {
+        tensor_free(tensor);
+        struct double_added running = launch(mailbox);
+        assert_int_equal(claim_in(&running, tensor), GMC_CLAIM_FREED);
+        assert_int_equal(tensor_allocate(size), tensor);
+        assert_int_equal(claim_in(&running, tensor + size - 1), GMC_CLAIM_LATER);
+    }
+
+    CUdeviceptr block = 0, again = 0;
+    OK(cuMemAllocAsync(&block, 64 << 20, NULL));
+    OK(cuMemFreeAsync(block, NULL));
+    struct double_added running = launch(mailbox);
+    OK(cuMemAllocAsync(&again, 64 << 20, NULL));
+    assert_int_equal(again, block);
+    assert_int_equal(claim_in(&running, block), GMC_CLAIM_LATER);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -228,6 +249,7 @@ int main(void)
         SCENARIO(nvtx_regions),
 #endif
         SCENARIO(abandoned_captures_end),
+        SCENARIO(a_running_kernel_may_be_handed_a_reused_address),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -340,6 +340,28 @@ CASE(nvtx_pool)
     pool.give_back(second);
 }
 
+CASE(running_kernel_is_handed_a_reused_piece)
+{
+    Stream stream;
+    AnnotatedPool pool;
+    int *volatile *mailbox, *piece = pool.take(0, 100);
+    CHECK(cudaMallocHost((void **)&mailbox, sizeof *mailbox));
+    *mailbox = nullptr;
+    pool.give_back(piece);
+    enqueue(stream, [=] __device__ {
+        while (!*mailbox)
+            __nanosleep(1000);
+        (*mailbox)[24] = 5; // FAULT use-after-free global write 4 bytes=100
+    });
+    *mailbox = bad ? piece : pool.take(0, 100);
+    finish();
+    if (!bad) {
+        EXPECT_EQUAL(fetch(piece + 24), 5);
+        pool.give_back(piece);
+    }
+    CHECK(cudaFreeHost((void *)mailbox));
+}
+
 STORE_KERNEL(store_after_captures) // FAULT use-after-free global write 4 bytes=100
 
 // During a capture, a piece that is given back would stay valid for the graph.

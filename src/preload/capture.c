@@ -4,6 +4,7 @@
 
 #include "preload/call.h"
 #include "preload/stream_quarantine.h"
+#include "preload/torch.h"
 
 /* One that the driver has open. */
 struct capture {
@@ -128,6 +129,8 @@ static void announce(CUstream stream, CUstreamCaptureMode mode)
         return; /* the driver will refuse */
     driver.cuCtxGetCurrent(&capture.handle);
     stream_quarantine_flush(NULL, NULL);
+    if (stream != CU_STREAM_LEGACY)
+        torch_capture_begins(stream);
     HOLD(LOCK_CAPTURE);
     static bool has_key;
     has_key = has_key || !pthread_key_create(&exit_key, after_thread);

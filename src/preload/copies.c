@@ -122,6 +122,37 @@ CUresult transfer_end(struct call *call, const struct transfer *transfer, CUresu
     return transfer->wait.context ? waits_end(transfer->wait, call_stream(call, NULL), result) : result;
 }
 
+static void watch_side(struct transfer_side *side)
+{
+    const struct block *block = registry_find_innermost(side->address);
+    if (!block || block->record.released != GMC_NEVER)
+        side->size = 0;
+    registry_note_graph_use(side->address);
+}
+
+void transfer_watch(struct transfer_side *to, struct transfer_side *from)
+{
+    HOLD(LOCK_STATE);
+    watch_side(to);
+    watch_side(from);
+}
+
+static bool report_if_freed(struct call *call, struct transfer_side side, enum gmc_access access)
+{
+    struct gmc_host_finding finding = {0};
+    bool freed = judge_side(side, access, &finding) && finding.kind == GMC_FINDING_COPY_AFTER_FREE;
+    if (freed)
+        findings_send(call, finding);
+    return freed;
+}
+
+bool transfer_report_freed(struct call *call, struct transfer_side to, struct transfer_side from)
+{
+    call_stack(call);
+    HOLD(LOCK_STATE);
+    return report_if_freed(call, to, GMC_ACCESS_WRITE) || report_if_freed(call, from, GMC_ACCESS_READ);
+}
+
 /* Rows of `width` bytes, in `depth` layers of `layer_rows` rows each. */
 struct box {
     uint64_t pitch, layer_rows;

@@ -32,6 +32,11 @@ CUresult transfer_end(struct call *call, const struct transfer *transfer, CUresu
         transfer_begin(call, &transfer, stream) ?: transfer_end(call, &transfer, (forward)); \
     })
 
+/* For the transfer of a graph node. The first leaves out sides that are in no block of ours. The second reports a side
+ * whose block has been freed, and returns whether there was one. */
+void transfer_watch(struct transfer_side *to, struct transfer_side *from);
+bool transfer_report_freed(struct call *call, struct transfer_side to, struct transfer_side from);
+
 /* As transfer_begin, for one part of a batch. `whole` starts as zeros, and goes to transfer_end. */
 CUresult transfer_begin_part(struct call *call, struct transfer *whole, struct transfer part, CUstream stream);
 

@@ -23,6 +23,8 @@ struct node {
     const struct gmc_launch *added; /* with its bounds; NULL if there is nothing to renew */
     uint32_t pointer_count, kernel_name;
     enum coverage coverage;
+    struct transfer_side to, from; /* all that a copy or a memset has */
+    bool is_kernel;
     bool disabled;
     bool conditional; /* it may run any number of times, and counts as one launch */
 };
@@ -33,7 +35,8 @@ struct exec {
     bool has_events;  /* it orders other streams */
     bool is_counted;
     uint64_t counts[COVERAGE_COUNT];
-    uint64_t renewed_at; /* registry_last_free when its nodes were last looked at */
+    uint64_t renewed_at; /* registry_last_free when its nodes were last looked at, or GMC_NEVER */
+    size_t kernel_count;
     ARRAY(struct node) nodes;
     struct map positions; /* of nodes by handle, plus 1 */
 };
@@ -59,6 +62,7 @@ static void node_clear(struct node *node)
 {
     free(TAKE(node->bytes));
     free((void *)TAKE(node->added));
+    node->to.size = node->from.size = 0;
 }
 
 static void node_describe(struct node *node, const CUDA_KERNEL_NODE_PARAMS_v2 *params)
@@ -92,17 +96,40 @@ static bool is_updated_on_device(CUgraphNode handle)
     return !driver.cuGraphKernelNodeGetAttribute(handle, ATTRIBUTE_DEVICE_UPDATABLE, &attribute) && attribute.updatable;
 }
 
+static struct node *add_node(struct exec *exec, CUgraphNode handle, CUgraphNode parent, bool changeable)
+{
+    if (changeable)
+        map_put(&exec->positions, handle, (void *)(exec->nodes.count + 1));
+    return ARRAY_PUSH(exec->nodes, {.handle = changeable ? handle : NULL, .parent = parent});
+}
+
 static void add_kernel_node(struct exec *exec, CUgraphNode handle, CUgraphNode parent, bool changeable)
 {
     CUDA_KERNEL_NODE_PARAMS_v2 params = {0};
     if (driver.cuGraphKernelNodeGetParams_v2(handle, &params))
         return;
-    struct node *node = ARRAY_PUSH(exec->nodes, {.handle = changeable ? handle : NULL, .parent = parent});
+    struct node *node = add_node(exec, handle, parent, changeable);
+    node->is_kernel = true;
+    exec->kernel_count++;
     node_describe(node, &params);
     if (is_updated_on_device(handle))
         node_clear(node);
-    if (changeable)
-        map_put(&exec->positions, handle, (void *)exec->nodes.count);
+}
+
+static void node_describe_transfer(struct node *node, struct transfer transfer)
+{
+    node->to = transfer.to;
+    node->from = transfer.from;
+    transfer_watch(&node->to, &node->from);
+}
+
+static struct transfer transfer_in(CUgraphNode handle, CUgraphNodeType type)
+{
+    CUDA_MEMCPY3D copy = {0};
+    CUDA_MEMSET_NODE_PARAMS set = {0};
+    if (type == CU_GRAPH_NODE_TYPE_MEMCPY)
+        return transfer_of_3d(driver.cuGraphMemcpyNodeGetParams(handle, &copy) ? NULL : &copy);
+    return transfer_of_set_node(driver.cuGraphMemsetNodeGetParams(handle, &set) ? NULL : &set);
 }
 
 void graph_execs_conditional_added(CUgraphNode node, const CUgraph *bodies, size_t count)
@@ -143,8 +170,9 @@ static void add_nodes(struct exec *exec, CUgraph graph, CUgraphNode parent, bool
             add_kernel_node(exec, handles[i], parent, changeable);
         else if (type == CU_GRAPH_NODE_TYPE_GRAPH && !driver.cuGraphChildGraphNodeGetGraph(handles[i], &child))
             add_nodes(exec, child, parent ?: handles[i], changeable);
-        else if (type != CU_GRAPH_NODE_TYPE_MEMCPY && type != CU_GRAPH_NODE_TYPE_MEMSET &&
-                 type != CU_GRAPH_NODE_TYPE_EMPTY)
+        else if (type == CU_GRAPH_NODE_TYPE_MEMCPY || type == CU_GRAPH_NODE_TYPE_MEMSET)
+            node_describe_transfer(add_node(exec, handles[i], parent, changeable), transfer_in(handles[i], type));
+        else if (type != CU_GRAPH_NODE_TYPE_EMPTY)
             exec->has_events = true;
         if ((int)type == NODE_TYPE_CONDITIONAL)
             add_bodies(exec, handles[i], parent ?: handles[i], changeable);
@@ -156,6 +184,7 @@ static struct exec *exec_create(CUgraph graph, CUgraph contents)
 {
     struct exec *exec = xcalloc(1, sizeof *exec);
     exec->graph = graph;
+    exec->renewed_at = GMC_NEVER;
     add_nodes(exec, contents, NULL, contents == graph);
     return exec;
 }
@@ -237,6 +266,20 @@ void graph_execs_node_changed(CUgraphExec handle, CUgraphNode node_handle, const
     }
 }
 
+void graph_execs_transfer_changed(CUgraphExec handle, CUgraphNode node_handle, struct transfer transfer)
+{
+    struct exec *exec = find_exec(handle);
+    struct node *node = find_node(exec, node_handle);
+    if (node) {
+        node_describe_transfer(node, transfer);
+    } else if (exec) {
+        ARRAY_EACH (other, exec->nodes) {
+            if (!other->handle && !other->is_kernel)
+                node_clear(other);
+        }
+    }
+}
+
 void graph_execs_child_changed(CUgraphExec handle, CUgraphNode node)
 {
     struct exec *exec = find_exec(handle);
@@ -260,7 +303,7 @@ CUresult on_node_set_enabled(struct call *call, CUgraphExec handle, CUgraphNode 
     if (node) {
         node->disabled = !enabled;
         exec->is_counted = false;
-        exec->renewed_at = 0;
+        exec->renewed_at = GMC_NEVER;
     } else if (exec) {
         forget_arguments(exec, NULL);
     }
@@ -276,8 +319,8 @@ static const struct gmc_bound *ranges_of(const struct node *node)
 static const struct gmc_bound *stale_range(const struct node *node)
 {
     for (const struct gmc_bound *range = ranges_of(node); range < ranges_of(node) + node->added->range_count; range++) {
-        const struct block *block = registry_find(LAYER_DRIVER, range->low);
-        bool same = block_is_live(block) && block->record.born <= node->added->since;
+        const struct block *block = registry_find_innermost(range->low);
+        bool same = block_is_live(block) && !block->is_pool && block->record.born <= node->added->since;
         if (range->high && !same && !registry_find(LAYER_CAPTURED, range->low))
             return range;
     }
@@ -289,7 +332,7 @@ static bool needs_renewal(const struct exec *exec, const struct node *node)
     HOLD(LOCK_STATE);
     if (!node->added || node->disabled || node->added->since >= registry_last_free())
         return false;
-    return stale_range(node) || (exec->nodes.count <= SMALL_GRAPH && node->added->range_count > node->pointer_count);
+    return stale_range(node) || (exec->kernel_count <= SMALL_GRAPH && node->added->range_count > node->pointer_count);
 }
 
 static bool renew(struct call *call, CUgraphExec handle, struct node *node)
@@ -314,7 +357,7 @@ static void report_stale(struct call *call, struct node *node)
     call_stack(call);
     HOLD(LOCK_STATE);
     const struct gmc_bound *range = node->added ? stale_range(node) : NULL;
-    const struct block *block = range ? registry_find(LAYER_DRIVER, range->low) : NULL;
+    const struct block *block = range ? registry_find_innermost(range->low) : NULL;
     if (!block || block_is_live(block) || range >= ranges_of(node) + node->pointer_count ||
         node->coverage == COVERAGE_FILTERED || node->conditional)
         return;
@@ -339,13 +382,16 @@ static void prepare_replay(struct call *call, CUgraphExec handle, struct exec *e
         ARRAY_EACH (node, exec->nodes) {
             if (needs_renewal(exec, node) && !renew(call, handle, node))
                 report_stale(call, node);
+            else if (!node->is_kernel && !node->disabled && !node->conditional &&
+                     transfer_report_freed(call, node->to, node->from))
+                node_clear(node);
         }
     }
     if (exec->is_counted)
         return;
     memset(exec->counts, 0, sizeof exec->counts);
     ARRAY_EACH (node, exec->nodes)
-        exec->counts[node->coverage] += !node->disabled;
+        exec->counts[node->coverage] += node->is_kernel && !node->disabled;
     exec->is_counted = true;
 }
 

@@ -81,6 +81,13 @@ static CUresult end_exec_change(struct node_launch *node, CUgraphExec exec, CUgr
     return launch_end(&node->launch, result);
 }
 
+static CUresult end_exec_transfer(struct transfer transfer, CUgraphExec exec, CUgraphNode handle, CUresult result)
+{
+    if (!result)
+        graph_execs_transfer_changed(exec, handle, transfer);
+    return result;
+}
+
 CUresult on_exec_set_kernel_node(struct call *call, CUgraphExec exec, CUgraphNode handle,
                                  const CUDA_KERNEL_NODE_PARAMS_v2 *params)
 {
@@ -98,7 +105,9 @@ CUresult on_exec_set_node(struct call *call, CUgraphExec exec, CUgraphNode handl
         CUresult result = CHECKED(transfer_of_node(given), FORWARD(cuGraphExecNodeSetParams)(exec, handle, given));
         if (!result && given && given->type == CU_GRAPH_NODE_TYPE_GRAPH)
             graph_execs_child_changed(exec, handle);
-        return result;
+        bool transfers =
+            given && (given->type == CU_GRAPH_NODE_TYPE_MEMCPY || given->type == CU_GRAPH_NODE_TYPE_MEMSET);
+        return transfers ? end_exec_transfer(transfer_of_node(given), exec, handle, result) : result;
     }
     struct node_launch node;
     CUresult result = graph_node_begin(&node, call, &given->kernel, NULL);
@@ -223,13 +232,17 @@ CUresult on_set_set_node(struct call *call, CUgraphNode node, const CUDA_MEMSET_
 CUresult on_exec_set_copy_node(struct call *call, CUgraphExec exec, CUgraphNode node, const CUDA_MEMCPY3D *params,
                                CUcontext context)
 {
-    return CHECKED(transfer_of_3d(params), FORWARD(cuGraphExecMemcpyNodeSetParams)(exec, node, params, context));
+    CUresult result =
+        CHECKED(transfer_of_3d(params), FORWARD(cuGraphExecMemcpyNodeSetParams)(exec, node, params, context));
+    return end_exec_transfer(transfer_of_3d(params), exec, node, result);
 }
 
 CUresult on_exec_set_set_node(struct call *call, CUgraphExec exec, CUgraphNode node,
                               const CUDA_MEMSET_NODE_PARAMS *params, CUcontext context)
 {
-    return CHECKED(transfer_of_set_node(params), FORWARD(cuGraphExecMemsetNodeSetParams)(exec, node, params, context));
+    CUresult result =
+        CHECKED(transfer_of_set_node(params), FORWARD(cuGraphExecMemsetNodeSetParams)(exec, node, params, context));
+    return end_exec_transfer(transfer_of_set_node(params), exec, node, result);
 }
 
 CUresult on_add_values_node(struct call *call, CUgraphNode *ret, CUgraph graph, const CUgraphNode *dependencies,

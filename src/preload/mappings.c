@@ -84,6 +84,7 @@ CUresult on_map(struct call *call, CUdeviceptr start, size_t size, size_t offset
     model.owner = reservation ? reservation->owner : NULL;
     const struct block *before = mapping_at(start - 1, model.owner), *after = mapping_at(start + size, model.owner);
     model.is_pool = (before && before->is_pool) || (after && after->is_pool);
+    model.stream = (before ? before->stream : NULL) ?: after ? after->stream : NULL;
     add_range(LAYER_DRIVER, model, before ? before->start : start, after ? after->end : start + size);
     return result;
 }

@@ -15,20 +15,18 @@ static struct block *holder_of(uint64_t start, uint64_t size)
 }
 
 /* Launches that are already queued still see the block as it was. */
-static void replace_holder(const struct block *holder, bool is_pool)
+static struct block *replace_holder(const struct block *holder, bool is_pool)
 {
     struct block model = *holder;
     model.is_pool = is_pool;
     model.history = NULL;
-    registry_add(LAYER_DRIVER, &model);
+    return registry_add(LAYER_DRIVER, &model);
 }
 
-bool pools_open_whole(uint64_t address)
+struct block *pools_open_whole(uint64_t address)
 {
-    const struct block *holder = holder_of(address, 1);
-    if (holder && !holder->is_pool)
-        replace_holder(holder, true);
-    return holder;
+    struct block *holder = holder_of(address, 1);
+    return holder && !holder->is_pool ? replace_holder(holder, true) : holder;
 }
 
 /* Stands for a part of a block that no allocator manages. */

@@ -9,8 +9,8 @@
 bool pools_open(uint64_t start, uint64_t size);
 /* Makes it valid again. */
 void pools_close(uint64_t start, uint64_t size);
-/* Opens the whole of the block that holds an address, if it is not a pool already. */
-bool pools_open_whole(uint64_t address);
+/* Opens the whole of the block that holds an address, if it is not a pool already. Returns it, or NULL. */
+struct block *pools_open_whole(uint64_t address);
 
 /* Adds a block of `size` bytes, with padding up to `occupied`. Returns NULL if it is not in a pool. */
 struct block *pools_add(uint64_t start, uint64_t size, uint64_t occupied, uint32_t stack);

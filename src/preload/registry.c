@@ -189,8 +189,9 @@ static void end_life(struct block *block)
     block->record.died = ++now;
     block->used_dead = false;
     launch_epoch = 0;
-    if (block->layer == LAYER_DRIVER)
+    if (block->layer == LAYER_DRIVER || block->in_graph)
         last_free = now;
+    block->in_graph = false;
 }
 
 /* Bytes that the next block borrowed from this one's padding are no longer known to be invalid. */
@@ -378,6 +379,13 @@ struct block *registry_keep_for_graphs(struct block *block)
     unlink_block(block);
     link_block(LAYER_CAPTURED, block);
     return block;
+}
+
+void registry_note_graph_use(uint64_t address)
+{
+    struct block *block = registry_find(LAYER_POOLED, address);
+    if (block_is_live(block))
+        block->in_graph = true;
 }
 
 void registry_rename(struct block *block, uint32_t name)

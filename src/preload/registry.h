@@ -23,6 +23,7 @@ struct block {
     struct gmc_block record;
     const void *context;           /* it ends with this context, if it has one */
     const void *owner;             /* the module of a variable, or the first address of a mapping's reservation */
+    CUstream stream;               /* of a pool of PyTorch's: the one stream that its tensors are allocated for */
     uint64_t cost;                 /* memory that its padding takes */
     uint64_t capture;              /* the capture during which a graph freed it */
     uint64_t listed_in;            /* for bounds_fill: the last of its calls that gave this block a spare range */
@@ -30,6 +31,7 @@ struct block {
     struct order_history *history; /* owned; released with free() */
     bool is_pool;                  /* only the pooled blocks inside it are valid */
     bool captured;                 /* graphs use it, so a free does not end it */
+    bool in_graph;                 /* a graph node was given it, and must hear of its free */
     bool held;                     /* it is dead, but the driver does not know */
     bool used_dead;                /* a launch since its death had it as an argument */
     bool leakable;                 /* the program should free it */
@@ -91,6 +93,8 @@ void registry_remove(struct block *block);
 void registry_remove_range(enum layer layer, uint64_t start, uint64_t end);
 /* Moves it to LAYER_CAPTURED. Returns it, or a block there that covers it. */
 struct block *registry_keep_for_graphs(struct block *block);
+/* Sets `in_graph` in the pooled block at an address, if there is one. */
+void registry_note_graph_use(uint64_t address);
 void registry_rename(struct block *block, uint32_t name);
 
 /* For a launch that is about to be queued. */
@@ -99,7 +103,7 @@ struct registry_stamp registry_stamp_launch(void);
 struct registry_stamp registry_stamp_node(void);
 /* No launch that is still queued has a clock before this one. */
 void registry_set_oldest_launch(uint64_t clock);
-/* The clock at the last death of a block of LAYER_DRIVER. */
+/* The clock at the last death of a block that is of LAYER_DRIVER or in a graph. */
 uint64_t registry_last_free(void);
 /* The sum of sizes and of costs over the live blocks of LAYER_DRIVER. */
 uint64_t registry_live_bytes(void);

@@ -24,6 +24,8 @@
 #define REPORT_USAGE "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
 #define REPORT_FAILURE "_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE"
 #define CURRENT_ALLOCATOR "_ZN3c104cuda20CUDACachingAllocator9allocatorE"
+#define CURRENT_STREAM "_ZN3c104cuda20getCurrentCUDAStreamEa"
+#define STREAM_HANDLE "_ZNK3c104cuda10CUDAStream6streamEv"
 
 enum {
     OLDEST_MINOR = 1, /* of the versions 2.x that are known */
@@ -36,6 +38,11 @@ struct c10_device {
     int8_t type, index;
 };
 
+struct c10_stream {
+    struct c10_device device;
+    int64_t id;
+};
+
 /* Returned through a hidden pointer, like the C++ class. */
 struct c10_data_ptr {
     void *data;
@@ -43,6 +50,8 @@ struct c10_data_ptr {
 };
 
 static struct c10_data_ptr (*original_allocate)(void *allocator, size_t size);
+static struct c10_stream (*current_stream)(int8_t device);
+static CUstream (*stream_handle)(const struct c10_stream *stream);
 static _Thread_local size_t requested; /* by the call of `allocate` in progress, until its block is seen */
 static enum { UNTRIED, ATTACHED, DECLINED } _Atomic state;
 
@@ -51,14 +60,44 @@ bool torch_is_allocating(void)
     return requested;
 }
 
-static void add_tensor(void *address, uint64_t size, uint64_t occupied)
+static void add_tensor(void *address, uint64_t size, uint64_t occupied, const struct c10_device *device)
 {
     CALL_SCOPE();
     uint32_t stack = stacks_capture_briefly();
     JOURNAL_COUNT(allocations, 1);
     HOLD(LOCK_STATE);
-    if (!pools_reuse((uintptr_t)address, size, occupied, stack) && pools_open_whole((uintptr_t)address))
-        pools_add((uintptr_t)address, size, occupied, stack);
+    if (pools_reuse((uintptr_t)address, size, occupied, stack))
+        return;
+    struct block *segment = pools_open_whole((uintptr_t)address);
+    if (!segment)
+        return;
+    if (!segment->stream && device) {
+        struct c10_stream stream = current_stream(device->index);
+        segment->stream = stream_handle(&stream) ?: CU_STREAM_LEGACY;
+    }
+    pools_add((uintptr_t)address, size, occupied, stack);
+}
+
+static void mark_captured(struct block *tensor, void *unused)
+{
+    (void)unused;
+    tensor->captured |= block_is_live(tensor);
+}
+
+static void mark_segment(struct block *segment, void *stream)
+{
+    if (segment->stream == stream)
+        registry_each(LAYER_POOLED, segment->start, segment->end, mark_captured, NULL);
+}
+
+/* torch.compile puts a graph's inputs in its private pool just before the capture, frees them at any later time, and
+ * goes on using them. Only their stream tells them from the tensors of the common pool. */
+void torch_capture_begins(CUstream stream)
+{
+    if (state != ATTACHED)
+        return;
+    HOLD(LOCK_STATE);
+    registry_each(LAYER_DRIVER, 0, UINT64_MAX, mark_segment, stream);
 }
 
 static void free_tensor(void *address)
@@ -80,7 +119,7 @@ static struct c10_data_ptr padded_allocate(void *allocator, size_t size)
     requested = size;
     struct c10_data_ptr result = original_allocate(allocator, padded);
     if (requested) /* caching is switched off, and the tensor has an allocation of its own */
-        add_tensor(result.data, size, padded);
+        add_tensor(result.data, size, padded, NULL);
     requested = 0;
     return result;
 }
@@ -138,11 +177,18 @@ void torch_attach(void)
 {
     void *library = state == UNTRIED ? dlopen("libc10_cuda.so", RTLD_NOW | RTLD_NOLOAD) : NULL;
     void ****allocator = library ? driver_dlsym()(library, CURRENT_ALLOCATOR) : NULL;
+    void *current = library ? driver_dlsym()(library, CURRENT_STREAM) : NULL;
+    void *handle = library ? driver_dlsym()(library, STREAM_HANDLE) : NULL;
     (void)dlerror();
     HOLD(LOCK_START);
-    if (library && state == UNTRIED)
-        state =
-            is_known_version(library) && allocator && *allocator && wrap_allocate(**allocator) ? ATTACHED : DECLINED;
+    if (!library || state != UNTRIED)
+        return;
+    current_stream = current;
+    stream_handle = handle;
+    bool usable = is_known_version(library) && allocator && *allocator;
+    if (usable && (!current || !handle))
+        channel_notice("tensors are not seen: PyTorch's streams cannot be found");
+    state = usable && current && handle && wrap_allocate(**allocator) ? ATTACHED : DECLINED;
 }
 
 /* Python loads PyTorch locally, out of RTLD_NEXT's sight. */
@@ -157,7 +203,7 @@ static void *find_original(void *_Atomic *cache, const char *symbol)
     return *cache;
 }
 
-static void note_usage(void *address, int64_t change)
+static void note_usage(void *address, int64_t change, struct c10_device device)
 {
     if (state == UNTRIED) {
         CALL_SCOPE();
@@ -166,7 +212,7 @@ static void note_usage(void *address, int64_t change)
     if (state != ATTACHED)
         return;
     if (change > 0) {
-        add_tensor(address, requested && requested <= (uint64_t)change ? requested : (uint64_t)change, change);
+        add_tensor(address, requested && requested <= (uint64_t)change ? requested : (uint64_t)change, change, &device);
         requested = 0;
     } else if (change < 0) {
         free_tensor(address);
@@ -179,7 +225,7 @@ void report_usage(void *address, int64_t change, size_t allocated, size_t reserv
 {
     static void *_Atomic cache;
     if (device.type == DEVICE_TYPE_CUDA && session_checking())
-        note_usage(address, change);
+        note_usage(address, change, device);
     __typeof__(&report_usage) original = find_original(&cache, REPORT_USAGE);
     if (original)
         original(address, change, allocated, reserved, device);

@@ -60,6 +60,28 @@ struct double_added launch(CUdeviceptr traced)
     return launch_in(NULL, fill, traced);
 }
 
+CUgraph capture_in(CUstream stream, CUdeviceptr traced)
+{
+    CUgraph graph = NULL;
+    OK(cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    launch_in(stream, fill, traced);
+    OK(cuStreamEndCapture(stream, &graph));
+    return graph;
+}
+
+CUgraphExec instantiate(CUgraph graph)
+{
+    CUgraphExec exec = NULL;
+    OK(cuGraphInstantiateWithFlags(&exec, graph, 0));
+    return exec;
+}
+
+struct double_added replay(CUgraphExec exec)
+{
+    OK(cuGraphLaunch(exec, NULL));
+    return double_last_run()->added;
+}
+
 enum gmc_claim claim_in(const struct double_added *added, uint64_t address)
 {
     const struct gmc_launch *launch = &added->launch;

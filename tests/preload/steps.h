@@ -25,6 +25,11 @@ struct __attribute__((packed)) fill_arguments {
 struct double_added launch_in(CUstream stream, CUfunction function, CUdeviceptr traced);
 struct double_added launch(CUdeviceptr traced);
 
+/* A graph of one such launch. */
+CUgraph capture_in(CUstream stream, CUdeviceptr traced);
+CUgraphExec instantiate(CUgraph graph);
+struct double_added replay(CUgraphExec exec);
+
 /* What the slow path of a launch would find for a one-byte access. */
 enum gmc_claim claim_in(const struct double_added *added, uint64_t address);
 /* The same for a launch that is queued now. */

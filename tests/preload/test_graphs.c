@@ -6,25 +6,7 @@
 
 static CUgraph capture(CUdeviceptr traced)
 {
-    CUgraph graph = NULL;
-    CUstream stream = new_stream();
-    OK(cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
-    launch_in(stream, fill, traced);
-    OK(cuStreamEndCapture(stream, &graph));
-    return graph;
-}
-
-static CUgraphExec instantiate(CUgraph graph)
-{
-    CUgraphExec exec = NULL;
-    OK(cuGraphInstantiateWithFlags(&exec, graph, 0));
-    return exec;
-}
-
-static struct double_added replay(CUgraphExec exec)
-{
-    OK(cuGraphLaunch(exec, NULL));
-    return double_last_run()->added;
+    return capture_in(new_stream(), traced);
 }
 
 static void replays_count_and_see_later_blocks(void)

@@ -8,6 +8,7 @@
 
 static CUdeviceptr (*tensor_allocate)(size_t size);
 static void (*tensor_free)(CUdeviceptr tensor);
+static void (*tensor_use_stream)(CUstream stream);
 
 static void import_torch(const char *version)
 {
@@ -17,6 +18,7 @@ static void import_torch(const char *version)
     void *library = dlopen(TORCH_ROOT "/lib/libc10_cuda.so", RTLD_NOW | RTLD_LOCAL);
     tensor_allocate = dlsym(library, "tensor_allocate");
     tensor_free = dlsym(library, "tensor_free");
+    tensor_use_stream = dlsym(library, "tensor_use_stream");
     start();
 }
 
@@ -236,6 +238,61 @@ static void a_running_kernel_may_be_handed_a_reused_address(void)
     assert_int_equal(claim_in(&running, block), GMC_CLAIM_LATER);
 }
 
+static void a_replay_finds_a_freed_tensor(void)
+{
+    import_torch("2.11.0");
+    CUdeviceptr tensor = tensor_allocate(100);
+    CUgraphExec exec = instantiate(capture_in(new_stream(), tensor));
+    tensor_free(tensor_allocate(100));
+    assert_int_equal(replay(exec).pointer.high, 100);
+    assert_int_equal(double_state.graph_changes, 0);
+
+    tensor_free(tensor);
+    struct double_added node = replay(exec);
+    assert_int_equal(node.pointer.high, 0);
+    assert_int_equal(claim_in(&node, tensor), GMC_CLAIM_FREED);
+    tensor_free(tensor_allocate(100));
+    replay(exec);
+    assert_int_equal(double_state.graph_changes, 1);
+}
+
+static void tensors_of_the_captured_stream_stay_valid(void)
+{
+    import_torch("2.11.0");
+    CUstream stream = new_stream();
+    tensor_use_stream(stream);
+    CUdeviceptr input = tensor_allocate(100);
+    CUgraphExec exec = instantiate(capture_in(stream, input));
+    tensor_free(input);
+    OK(cuMemFree(allocate(8)));
+    assert_int_equal(replay(exec).pointer.high, 100);
+    expect_block(input, 100, GMC_BLOCK_SUBALLOCATION);
+}
+
+static void a_replay_judges_its_memsets_again(void)
+{
+    CUgraph graph = NULL;
+    CUgraphNode node = NULL;
+    import_torch("2.11.0");
+    CUdeviceptr first = allocate(100), second = tensor_allocate(100);
+    CUDA_MEMSET_NODE_PARAMS params = {.dst = first, .elementSize = 1, .width = 100, .height = 1};
+    OK(cuGraphCreate(&graph, 0));
+    OK(cuGraphAddMemsetNode(&node, graph, NULL, 0, &params, NULL));
+    CUgraphExec unchanged = instantiate(graph), changed = instantiate(graph);
+    params.dst = second;
+    OK(cuGraphExecMemsetNodeSetParams(changed, node, &params, NULL));
+    OK(cuMemFree(first));
+    replay(changed);
+    expect_no_finding();
+    replay(unchanged);
+    assert_int_equal(expect_finding(GMC_FINDING_COPY_AFTER_FREE)->block.start, first);
+    tensor_free(second);
+    replay(changed);
+    assert_int_equal(expect_finding(GMC_FINDING_COPY_AFTER_FREE)->block.start, second);
+    replay(unchanged);
+    assert_int_equal(the_journal()->counters.checked_launches, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -250,6 +307,9 @@ int main(void)
 #endif
         SCENARIO(abandoned_captures_end),
         SCENARIO(a_running_kernel_may_be_handed_a_reused_address),
+        SCENARIO(a_replay_finds_a_freed_tensor),
+        SCENARIO(tensors_of_the_captured_stream_stay_valid),
+        SCENARIO(a_replay_judges_its_memsets_again),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

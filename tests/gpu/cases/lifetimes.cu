@@ -21,6 +21,25 @@ CASE(stream_ordered_block_is_used_after_its_pool_could_reuse_it, alone)
     EXPECT_EQUAL(used, 0);
 }
 
+CASE(blocks_of_copy_nodes_are_freed_between_replays)
+{
+    char *source, *filled, *target = allocate<char>(400);
+    CHECK(cudaMalloc(&source, 400));
+    CHECK(cudaMalloc(&filled, 200));
+    Graph copy = {capture(
+        [&](cudaStream_t stream) { CHECK(cudaMemcpyAsync(target, source, 400, cudaMemcpyDeviceToDevice, stream)); })};
+    Graph fill = {capture([&](cudaStream_t stream) { CHECK(cudaMemsetAsync(filled, 0, 200, stream)); })};
+    copy.launch();
+    fill.launch();
+    CHECK(cudaFree(source));
+    CHECK(cudaFree(filled));
+    if (bad) {
+        CHECK(cudaGraphLaunch(copy.executable, 0)); // FAULT use-after-free global read 400
+        CHECK(cudaGraphLaunch(fill.executable, 0)); // FAULT use-after-free global write 200
+    }
+    finish();
+}
+
 CASE(program_ends_without_waiting_for_its_kernel, alone)
 {
     int *out = allocate(1);

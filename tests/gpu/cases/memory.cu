@@ -340,6 +340,19 @@ CASE(nvtx_pool)
     pool.give_back(second);
 }
 
+STORE_KERNEL(store_in_replayed_piece) // FAULT use-after-free global write 4 bytes=100
+
+CASE(graph_replayed_after_its_piece_is_given_back)
+{
+    AnnotatedPool pool;
+    int *used = pool.take(0, 100), *other = pool.take(1024, 100);
+    Graph graph = {capture([&](cudaStream_t stream) { store_in_replayed_piece<<<1, 1, 0, stream>>>(used, 0); })};
+    graph.launch();
+    pool.give_back(bad ? used : other);
+    graph.launch();
+    pool.give_back(bad ? other : used);
+}
+
 CASE(running_kernel_is_handed_a_reused_piece)
 {
     Stream stream;

@@ -52,6 +52,45 @@ def case_tensor_freed_while_another_stream_uses_it(bad):
     assert total.item() == 1000
 
 
+def case_tensor_freed_between_replays(bad):
+    owners = [torch.zeros(1, dtype=torch.int16, device="cuda")]  # ALLOCATED
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        # FAULT use-after-free global write 2 bytes=2 line=-
+        owners[0].fill_(1)
+    graph.replay()
+    if bad:
+        owners.clear()  # FREED
+    graph.replay()
+    torch.cuda.synchronize()
+
+
+def small_network():
+    return torch.nn.Sequential(torch.nn.Linear(32, 48), torch.nn.ReLU(), torch.nn.Dropout(), torch.nn.Linear(48, 8))
+
+
+def case_graphed_callable(bad):
+    network = torch.cuda.make_graphed_callables(small_network().cuda(), (torch.ones(4, 32, device="cuda"),))
+    for _ in range(3):
+        network(torch.ones(4, 32, device="cuda")).sum().backward()
+        torch.cuda.empty_cache()
+    torch.cuda.synchronize()
+
+
+def case_compiled_graphs_reuse_their_freed_inputs(bad):
+    """Without a backward pass, an input that was saved for it is freed outside any capture."""
+    network = torch.compile(small_network().cuda(), mode="reduce-overhead")
+    for backward in (False, False, False, False, True, True, True, False, True):
+        torch.compiler.cudagraph_mark_step_begin()
+        network.zero_grad()
+        loss = network(torch.ones(4, 32, device="cuda")).sum()
+        if backward:
+            loss.backward()
+        del loss
+        torch.cuda.empty_cache()
+    torch.cuda.synchronize()
+
+
 def case_allocator_statistics(bad):
     before = torch.cuda.memory_allocated()
     tensor = torch.empty(12345, device="cuda")

@@ -22,6 +22,7 @@ struct CUmod_st {
 struct CUgraphNode_st {
     CUgraph body; /* of a conditional node */
     CUfunction function;
+    CUDA_MEMSET_NODE_PARAMS set; /* of a memset node */
     struct double_run run;
     void *params[COUNT_OF(double_params) + 1];
 };
@@ -304,6 +305,25 @@ API(cuGraphAddNode_v2, CUgraphNode *ret, CUgraph graph, void *dependencies, void
     return double_cuGraphCreate(&(*ret)->body, 0);
 }
 
+API(cuGraphAddMemsetNode, CUgraphNode *ret, CUgraph graph, void *dependencies, size_t count,
+    const CUDA_MEMSET_NODE_PARAMS *params, CUcontext context)
+{
+    *ret = &graph->nodes[graph->count++];
+    (*ret)->set = *params;
+    return CUDA_SUCCESS;
+}
+
+API(cuGraphMemsetNodeGetParams, CUgraphNode node, CUDA_MEMSET_NODE_PARAMS *ret)
+{
+    *ret = node->set;
+    return CUDA_SUCCESS;
+}
+
+API(cuGraphExecMemsetNodeSetParams, CUgraphExec exec, CUgraphNode node, const void *params, CUcontext context)
+{
+    return CUDA_SUCCESS;
+}
+
 API(cuGraphDestroyNode, CUgraphNode node)
 {
     return CUDA_SUCCESS;
@@ -319,7 +339,9 @@ API(cuGraphGetNodes, CUgraph graph, CUgraphNode *ret, size_t *ret_count)
 
 API(cuGraphNodeGetType, CUgraphNode node, CUgraphNodeType *ret)
 {
-    *ret = node->body ? (CUgraphNodeType)NODE_TYPE_CONDITIONAL : CU_GRAPH_NODE_TYPE_KERNEL;
+    *ret = node->body      ? (CUgraphNodeType)NODE_TYPE_CONDITIONAL
+           : node->set.dst ? CU_GRAPH_NODE_TYPE_MEMSET
+                           : CU_GRAPH_NODE_TYPE_KERNEL;
     return CUDA_SUCCESS;
 }
 

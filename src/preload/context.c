@@ -15,10 +15,15 @@
 /* The driver gives a large block whole pages anyway, and packs small ones into pages of their own. */
 enum { LARGE_FENCE = 2 << 20, SMALL_FENCE = 4096 };
 
+struct loan {
+    CUdevice device;
+    CUcontext handle;
+};
+
 struct context *contexts;
 static struct context *ended_contexts; /* so that a leak checker in the program does not find them lost */
 static struct map green_contexts;      /* to the primary context that each is a part of */
-static CUcontext borrowed;
+static ARRAY(struct loan) borrowed;
 
 /* Returns from the calling function if a driver call fails. */
 #define TRY_DRIVER(call)          \
@@ -65,8 +70,7 @@ static CUresult share_log(struct context *context)
         return result;
     }
     context->log = log;
-    struct gmc_request request = {.kind = GMC_REQUEST_LOG,
-                                  .log = {context->id, context->device, driver_sm(context->device)}};
+    struct gmc_request request = {.kind = GMC_REQUEST_LOG, .log = {context->id, context->device, context->sm}};
     channel_send(&request, fd);
     return CUDA_SUCCESS;
 }
@@ -139,6 +143,7 @@ static struct context *create(CUcontext handle)
 
     context = xcalloc(1, sizeof *context);
     *context = (struct context){.handle = handle, .device = device, .id = ++last_id, .oldest_launch = GMC_NEVER};
+    context->sm = driver_sm(device);
     context->stack_limit = stack_limit;
     driver.cuDeviceTotalMem_v2(&context->memory_bytes, device);
     context->pageable = driver_attribute(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, device);
@@ -200,17 +205,20 @@ struct context *context_of_stream(CUstream stream)
     return is_default || driver.cuStreamGetCtx(stream, &handle) ? context_current() : context_get(handle);
 }
 
-CUcontext context_borrow(void)
+CUcontext context_borrow(CUdevice device)
 {
     HOLD(LOCK_SETUP);
-    if (!borrowed)
-        driver.cuDevicePrimaryCtxRetain(&borrowed, 0);
-    return borrowed;
+    ARRAY_EACH (loan, borrowed) {
+        if (loan->device == device)
+            return loan->handle;
+    }
+    CUcontext handle = NULL;
+    return driver.cuDevicePrimaryCtxRetain(&handle, device) ? NULL : ARRAY_PUSH(borrowed, {device, handle})->handle;
 }
 
 void context_return_borrowed(void)
 {
     HOLD(LOCK_SETUP);
-    if (TAKE(borrowed))
-        driver.cuDevicePrimaryCtxRelease_v2(0);
+    while (borrowed.count)
+        driver.cuDevicePrimaryCtxRelease_v2(borrowed.items[--borrowed.count].device);
 }

@@ -26,7 +26,7 @@ struct suspects {
 struct context {
     CUcontext handle;
     CUdevice device;
-    uint32_t id;
+    uint32_t id, sm;
     uint64_t memory_bytes;
     bool pageable; /* the GPU may use ordinary host memory */
 
@@ -62,9 +62,9 @@ struct context *context_get(CUcontext handle);
 struct context *context_current(void);
 struct context *context_of_stream(CUstream stream);
 
-/* A context for the driver's linker when the program has none yet, or NULL. Making one is slow, so it is kept until the
- * program has its own. */
-CUcontext context_borrow(void);
+/* A context for the driver's linker when the program has none on such a GPU, or NULL. Making one is slow, so it is kept
+ * until the program has its own. */
+CUcontext context_borrow(CUdevice device);
 void context_return_borrowed(void);
 
 /* For the rest, the caller holds LOCK_STATE. */

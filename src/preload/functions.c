@@ -1,6 +1,5 @@
 /* Hooks that hand out kernels, and those that answer questions about them as the original code would have. */
-#include "preload/call.h"
-#include "preload/modules.h"
+#include "preload/launch.h"
 
 CUresult on_get_kernel(struct call *call, void **ret, void *handle, const char *name)
 {
@@ -36,30 +35,36 @@ CUresult on_library_get_module(struct call *call, CUmodule *ret, CUlibrary handl
     return result;
 }
 
-static CUresult restore_attribute(CUresult result, int *value, CUfunction_attribute attribute, const void *handle)
+static bool is_changed(CUfunction_attribute attribute)
 {
-    if (result || (attribute != CU_FUNC_ATTRIBUTE_NUM_REGS && attribute != CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES))
-        return result;
-    const struct kernel *kernel = modules_identify(handle);
+    return attribute == CU_FUNC_ATTRIBUTE_NUM_REGS || attribute == CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES;
+}
+
+static void restore_attribute(int *value, CUfunction_attribute attribute, const struct kernel *kernel)
+{
     if (!kernel_is_rewritten(kernel))
-        return result;
-    const struct gmc_kernel_plan *plan = &kernel->info->plan;
+        return;
     if (attribute == CU_FUNC_ATTRIBUTE_NUM_REGS)
-        *value = plan->registers;
+        *value = kernel->info->plan.registers;
     else if (*value >= GMC_STACK_RESERVE)
         *value -= GMC_STACK_RESERVE;
-    return result;
 }
 
 CUresult on_function_attribute(struct call *call, int *ret, CUfunction_attribute attribute, CUfunction handle)
 {
-    return restore_attribute(FORWARD(cuFuncGetAttribute)(ret, attribute, handle), ret, attribute, handle);
+    CUresult result = FORWARD(cuFuncGetAttribute)(ret, attribute, handle);
+    if (!result && is_changed(attribute))
+        restore_attribute(ret, attribute, launch_kernel(handle, NULL));
+    return result;
 }
 
 CUresult on_kernel_attribute(struct call *call, int *ret, CUfunction_attribute attribute, CUkernel handle,
                              CUdevice device)
 {
-    return restore_attribute(FORWARD(cuKernelGetAttribute)(ret, attribute, handle, device), ret, attribute, handle);
+    CUresult result = FORWARD(cuKernelGetAttribute)(ret, attribute, handle, device);
+    if (!result && is_changed(attribute))
+        restore_attribute(ret, attribute, modules_kernel_for(modules_identify(handle), driver_sm(device)));
+    return result;
 }
 
 static CUresult note_attribute(CUresult result, CUfunction_attribute attribute, const void *handle)
@@ -85,7 +90,7 @@ CUresult on_kernel_set_attribute(struct call *call, CUfunction_attribute attribu
 /* Programs count parameters by asking until the driver refuses. */
 CUresult on_param_info(struct call *call, void *handle, size_t index, size_t *ret_offset, size_t *ret_size)
 {
-    const struct kernel *kernel = modules_identify(handle);
+    const struct kernel *kernel = launch_kernel(handle, NULL);
     if (kernel_is_rewritten(kernel) && index == kernel->info->param_count)
         index++;
     return FORWARD(cuFuncGetParamInfo)(handle, index, ret_offset, ret_size);

@@ -67,7 +67,7 @@ static void node_clear(struct node *node)
 
 static void node_describe(struct node *node, const CUDA_KERNEL_NODE_PARAMS_v2 *params)
 {
-    struct kernel *kernel = modules_identify(graph_node_function(params));
+    struct kernel *kernel = launch_kernel(graph_node_function(params), params->func ? NULL : params->ctx);
     const void *added =
         kernel_is_rewritten(kernel) ? arguments_added(kernel, params->kernelParams, params->extra) : NULL;
     struct arguments arguments;

@@ -155,6 +155,15 @@ static struct context *context_for(const struct launch_request *request, const s
     return request->context ? context_get(request->context) : context_of_stream(request->stream);
 }
 
+struct kernel *launch_kernel(const void *function, CUcontext handle)
+{
+    struct kernel *kernel = modules_identify(function);
+    if (!kernel || !kernel->module->next)
+        return kernel;
+    const struct context *context = context_for(&(struct launch_request){function, .context = handle}, kernel);
+    return context ? modules_kernel_for(kernel, context->sm) : kernel;
+}
+
 static CUresult why_no_context(void)
 {
     size_t limit = 0;
@@ -165,6 +174,8 @@ CUresult launch_begin(struct launch *launch, struct call *call, const struct lau
 {
     struct kernel *kernel = modules_identify(request->function);
     struct context *context = context_for(request, kernel);
+    if (context)
+        kernel = modules_kernel_for(kernel, context->sm);
     launch->params = request->params;
     launch->extra = request->extra;
     launch->kernel = kernel;

@@ -28,6 +28,9 @@ struct launch {
     struct arguments arguments;
 };
 
+/* The version of a kernel that a graph node would run. `handle` is as a request's `context`. */
+struct kernel *launch_kernel(const void *function, CUcontext handle);
+
 /* If this fails, the launch must not reach the driver, and launch_end is not called. */
 CUresult launch_begin(struct launch *launch, struct call *call, const struct launch_request *request);
 CUresult launch_end(struct launch *launch, CUresult result);

@@ -16,37 +16,21 @@ struct load {
     CUresult (*as_given)(struct call *call, const struct load *load);
 };
 
-static CUresult load_rewritten(const struct load *load, const struct rewritten *rewritten)
+static CUresult load_bundle(struct call *call, const struct load *load, const struct bundle *bundle)
 {
-    struct jit_options jit = rewritten->compiled ? (struct jit_options){0} : load->image.options;
-    if (!load->is_library)
-        return driver.cuModuleLoadDataEx((CUmodule *)load->ret, rewritten->cubin.bytes, jit.count, jit.keys,
-                                         jit.values);
-    return driver.cuLibraryLoadData((CUlibrary *)load->ret, rewritten->cubin.bytes, jit.keys, jit.values, jit.count,
-                                    load->option_keys, load->option_values, load->option_count);
-}
-
-/* A library serves every GPU, and we can give the driver only one cubin for it. Returns 0 if the GPUs differ. */
-static unsigned common_sm(void)
-{
-    int count = 0;
-    driver.cuDeviceGetCount(&count);
-    for (int device = 1; device < count; device++) {
-        if (driver_sm(device) != driver_sm(0))
-            return 0;
+    bool compiled = true;
+    ARRAY_EACH (part, bundle->parts) {
+        audit_expect_module(part->cubin);
+        compiled &= part->compiled;
     }
-    return driver_sm(0);
-}
-
-static struct rewritten rewrite_for(const struct load *load, const struct context *context)
-{
-    unsigned sm = context ? driver_sm(context->device) : common_sm();
-    if (!load->image.bytes)
-        return (struct rewritten){.reason = "its file could not be read"};
-    if (!sm)
-        return (struct rewritten){
-            .reason = "the visible GPUs are of different architectures; choose one kind with CUDA_VISIBLE_DEVICES"};
-    return rewrite_image(&load->image, sm);
+    const void *bytes = bundle_bytes(bundle);
+    if (!bytes)
+        return load->as_given(call, load);
+    struct jit_options jit = compiled ? (struct jit_options){0} : load->image.options;
+    if (!load->is_library)
+        return driver.cuModuleLoadDataEx((CUmodule *)load->ret, bytes, jit.count, jit.keys, jit.values);
+    return driver.cuLibraryLoadData((CUlibrary *)load->ret, bytes, jit.keys, jit.values, jit.count, load->option_keys,
+                                    load->option_values, load->option_count);
 }
 
 static CUresult load_checked(struct call *call, const struct load *load)
@@ -56,22 +40,19 @@ static CUresult load_checked(struct call *call, const struct load *load)
     if (!load->ret || (!load->is_library && !context) || (jit->count && (!jit->keys || !jit->values)))
         return load->as_given(call, load);
 
-    struct rewritten rewritten = rewrite_for(load, context);
-    audit_expect_module(rewritten.cubin);
-    CUresult result = rewritten.cubin.bytes ? load_rewritten(load, &rewritten) : load->as_given(call, load);
-    if (result && rewritten.cubin.bytes && (result != CUDA_ERROR_OUT_OF_MEMORY || call->frugal)) {
-        rewritten_deinit(&rewritten);
-        rewritten = (struct rewritten){.reason = "the driver refused its rewritten cubin"};
-        audit_expect_module(rewritten.cubin);
-        result = load->as_given(call, load);
+    struct bundle bundle = bundle_create(&load->image, context);
+    CUresult result = load_bundle(call, load, &bundle);
+    if (result && bundle_bytes(&bundle) && (result != CUDA_ERROR_OUT_OF_MEMORY || call->frugal)) {
+        bundle_decline(&bundle, "the driver refused its rewritten cubin");
+        result = load_bundle(call, load, &bundle);
     }
     if (result) {
-        rewritten_deinit(&rewritten);
+        bundle_deinit(&bundle);
         return result;
     }
     uint32_t stack = context ? call_stack(call) : 0;
     HOLD(LOCK_STATE);
-    modules_add(*load->ret, context, stack, rewritten);
+    modules_add(*load->ret, context, stack, bundle);
     return result;
 }
 

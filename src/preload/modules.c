@@ -61,17 +61,50 @@ void modules_alias_kernel(const void *handle, struct kernel *kernel, const struc
     put_alias(&kernel_handles, handle, (struct alias){kernel->module, kernel, context});
 }
 
-void modules_add(void *handle, const struct context *context, uint32_t stack, struct rewritten rewritten)
+static void add_kernels(struct module *module)
 {
-    struct module *module = xcalloc(1, sizeof *module);
-    *module = (struct module){.handle = handle, .context = context, .stack = stack, .rewritten = rewritten};
-    const struct gmc_module_info *info = rewritten.info.bytes;
+    const struct gmc_module_info *info = module->rewritten.info.bytes;
     for (uint32_t i = 0; info && i < info->kernel_count; i++) {
         const struct gmc_kernel_info *kernel = &MODULE_ARRAY(module, struct gmc_kernel_info, info->kernels)[i];
         add_kernel(module, MODULE_ARRAY(module, char, kernel->name), kernel);
     }
-    modules_restore(module);
+}
+
+void modules_add(void *handle, const struct context *context, uint32_t stack, struct bundle bundle)
+{
+    struct module *first = NULL;
+    size_t left = bundle.parts.count;
+    do {
+        struct module *module = xcalloc(1, sizeof *module);
+        *module = (struct module){handle, context, stack, bundle.parts.items[--left], .next = first};
+        add_kernels(module);
+        first = module;
+    } while (left);
+    free(bundle.parts.items);
+    first->fatbin = bundle.fatbin;
+    modules_restore(first);
     JOURNAL_COUNT(modules, 1);
+}
+
+struct module *modules_version_for(struct module *module, unsigned sm)
+{
+    while (module && module->next && module->rewritten.sm != sm)
+        module = module->next;
+    return module;
+}
+
+struct kernel *modules_kernel_for(struct kernel *kernel, unsigned sm)
+{
+    if (!kernel || !kernel->module->next)
+        return kernel;
+    HOLD(LOCK_STATE);
+    for (const struct module *wanted = modules_version_for(kernel->module, sm); kernel->module != wanted;
+         kernel = kernel->next) {
+        kernel->next = kernel->next ?: modules_kernel_named(kernel->module->next, kernel->name);
+        if (kernel->cluster == CLUSTER_MAYBE)
+            kernel->next->cluster = CLUSTER_MAYBE;
+    }
+    return kernel;
 }
 
 struct module *modules_find(const void *handle)
@@ -118,6 +151,8 @@ void modules_restore(struct module *module)
 
 void modules_destroy(struct module *module)
 {
+    if (module->next)
+        modules_destroy(module->next);
     struct kernel *kernel = module->kernels;
     HASH_CLEAR(hh, module->kernels);
     for (struct kernel *next = NULL; kernel; kernel = next) {
@@ -127,6 +162,7 @@ void modules_destroy(struct module *module)
     variables_unbind(module, NULL);
     rewritten_deinit(&module->rewritten);
     free(module->bindings.items);
+    free(module->fatbin);
     free(module);
 }
 
@@ -218,7 +254,7 @@ static bool leave_context(void *value, void *argument)
 {
     const struct alias *alias = value;
     struct ending *ending = argument;
-    variables_unbind(alias->module, ending->context);
+    variables_unbind(modules_version_for(alias->module, ending->context->sm), ending->context);
     if (alias->module->context == ending->context)
         ARRAY_PUSH(ending->modules, alias->module);
     return false;

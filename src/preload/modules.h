@@ -7,8 +7,7 @@
 
 #include "base/memory.h"
 #include "gmemcheck/protocol.h"
-#include "preload/context.h"
-#include "preload/rewrite.h"
+#include "preload/bundle.h"
 
 /* Where a module's variables are in one context. */
 struct binding {
@@ -16,6 +15,8 @@ struct binding {
     struct span *variables;
 };
 
+/* Where the GPUs differ, a library is a list of these, one for each kind. Handles lead to the first, and its kernels.
+ */
 struct module {
     void *handle;                  /* a CUmodule or a CUlibrary */
     const struct context *context; /* NULL for a library, which belongs to none */
@@ -23,6 +24,8 @@ struct module {
     struct rewritten rewritten;
     struct kernel *kernels; /* by name */
     ARRAY(struct binding) bindings;
+    struct module *next;
+    void *fatbin; /* owned by the first; the driver may read it at any time */
 };
 
 struct kernel {
@@ -33,6 +36,7 @@ struct kernel {
     bool announced; /* the command knows that it runs unchecked */
     _Atomic enum { CLUSTER_UNKNOWN, CLUSTER_NEVER, CLUSTER_MAYBE } cluster;
     uint32_t legacy_shared; /* from cuFuncSetSharedSize */
+    struct kernel *next;    /* the same in the next module, once it was needed */
     UT_hash_handle hh;
     char name[];
 };
@@ -47,8 +51,8 @@ static inline bool kernel_is_rewritten(const struct kernel *kernel)
 
 uint32_t kernel_name(struct kernel *kernel);
 
-/* Takes over `rewritten`. */
-void modules_add(void *handle, const struct context *context, uint32_t stack, struct rewritten rewritten);
+/* Takes over `bundle`. */
+void modules_add(void *handle, const struct context *context, uint32_t stack, struct bundle bundle);
 struct module *modules_find(const void *handle);
 /* Makes its handles unknown, and returns it for modules_destroy or, if the driver keeps it, modules_restore. */
 struct module *modules_withdraw(const void *handle);
@@ -64,6 +68,10 @@ struct kernel *modules_kernel_named(struct module *module, const char *name);
 
 /* The kernel behind a CUfunction or CUkernel, or NULL if the driver does not know it. The caller holds no lock. */
 struct kernel *modules_identify(const void *handle);
+
+/* The versions of a module and of a kernel, which may be NULL, for one kind of GPU. The caller holds no lock. */
+struct module *modules_version_for(struct module *module, unsigned sm);
+struct kernel *modules_kernel_for(struct kernel *kernel, unsigned sm);
 
 /* Stands for any kernel that ran although the driver would not say what it is. */
 struct kernel *modules_nameless_kernel(void);

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "image/extent.h"
 #include "preload/call.h"
 #include "preload/channel.h"
 #include "preload/context.h"
@@ -141,32 +140,50 @@ static bool link_and_ask(struct gmc_request request, const struct jit_options *g
     return linked;
 }
 
-/* A library may be loaded before there is a context, but the linker needs one. */
-static bool compile(struct gmc_request request, const struct jit_options *options, struct answer *answer)
+/* A library may be loaded before there is a context, but the linker needs one, and compiles for its GPU. */
+static bool compile(struct gmc_request request, CUdevice device, const struct jit_options *options,
+                    struct answer *answer)
 {
-    CUcontext current = NULL;
-    driver.cuCtxGetCurrent(&current);
-    DRIVER_SCOPE(current ?: context_borrow());
+    CUcontext context = NULL;
+    CUdevice current = 0;
+    driver.cuCtxGetCurrent(&context);
+    if (!context || driver.cuCtxGetDevice(&current) || driver_sm(current) != request.image.sm)
+        context = context_borrow(device);
+    if (!context) {
+        mapped_close(&answer->files[0]);
+        return false;
+    }
+    DRIVER_SCOPE(context);
     return link_and_ask(request, options, answer);
 }
 
-struct rewritten rewrite_image(const struct image *image, unsigned sm)
+bool rewrite_forces_ptx(void)
 {
     const char *force = getenv("CUDA_FORCE_PTX_JIT");
-    bool force_ptx = force && !strcmp(force, "1");
+    return force && !strcmp(force, "1");
+}
+
+enum image_status rewrite_find_code(const struct image *image, unsigned sm, struct image_extent *ret)
+{
+    return image->size ? image_extent_within(image->bytes, image->size, sm, rewrite_forces_ptx(), ret)
+                       : image_extent_find(image->bytes, sm, rewrite_forces_ptx(), ret);
+}
+
+struct rewritten rewrite_image(const struct image *image, CUdevice device)
+{
+    unsigned sm = driver_sm(device);
     struct image_extent extent;
-    enum image_status status = image->size ? image_extent_within(image->bytes, image->size, sm, force_ptx, &extent)
-                                           : image_extent_find(image->bytes, sm, force_ptx, &extent);
+    enum image_status status = rewrite_find_code(image, sm, &extent);
     if (status)
         return (struct rewritten){.reason = image_status_text(status)};
 
     struct gmc_request request = {.kind = GMC_REQUEST_IMAGE, .image = {.sm = sm, .origin = origin_of(image)}};
     struct answer answer = ask(request, extent.bytes, extent.size);
     bool compiles = answer.outcome == GMC_IMAGE_PTX || answer.outcome == GMC_IMAGE_RELOCATABLE;
-    if (compiles && !compile(request, &image->options, &answer))
+    if (compiles && !compile(request, device, &image->options, &answer))
         return (struct rewritten){.id = answer.module, .reason = "the driver's linker could not make a cubin of it"};
     if (answer.outcome == GMC_IMAGE_REWRITTEN)
-        return (struct rewritten){answer.module, NULL, compiles, answer.files[0], answer.files[1]};
+        return (struct rewritten){answer.module, NULL, compiles, answer.files[0], answer.files[1], sm};
     mapped_close(&answer.files[0]);
     mapped_close(&answer.files[1]);
     return (struct rewritten){.id = answer.module,

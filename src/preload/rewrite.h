@@ -1,6 +1,7 @@
 /* Has the command rewrite an image, compiling it first if it is PTX. The caller holds no lock. */
 #pragma once
 
+#include "image/extent.h"
 #include "preload/driver.h"
 #include "preload/memfd.h"
 
@@ -23,7 +24,14 @@ struct rewritten {
     bool compiled;       /* the JIT options were used up in making the cubin */
     struct mapped cubin; /* empty if the image must be loaded as it is */
     struct mapped info;  /* its gmc_module_info */
+    unsigned sm;         /* of the GPUs that it is for */
 };
 
-struct rewritten rewrite_image(const struct image *image, unsigned sm);
+/* Whether the environment has the driver compile PTX in place of a fatbin's cubins. */
+bool rewrite_forces_ptx(void);
+/* The part of an image that the driver would load. */
+enum image_status rewrite_find_code(const struct image *image, unsigned sm, struct image_extent *ret);
+
+/* `sm` is set only if there is a cubin. */
+struct rewritten rewrite_image(const struct image *image, CUdevice device);
 void rewritten_deinit(struct rewritten *rewritten);

@@ -121,8 +121,10 @@ CUresult on_get_variable(struct call *call, CUdeviceptr *ret, size_t *ret_size, 
     CUresult result = FORWARD(cuModuleGetGlobal_v2)(ret, ret_size, handle, name);
     struct module *module = result ? NULL : find_locked(handle);
     const struct context *context = module ? module->context ?: context_current() : NULL;
-    if (context)
+    if (context) {
+        module = modules_version_for(module, context->sm);
         variables_bind(module, context);
+    }
     if (module && ret_size)
         *ret_size = own_size(module, name, *ret_size);
     return result;

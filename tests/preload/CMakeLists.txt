@@ -2,7 +2,7 @@ include_directories(SYSTEM ${CUDAToolkit_INCLUDE_DIRS})
 
 # -Bsymbolic keeps its calls of its own functions away from the hooks, as in the real driver.
 add_library(driver_double SHARED double/code.c double/context.c double/memory.c)
-target_link_libraries(driver_double PRIVATE gmc_base Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(driver_double PRIVATE gmc_base gmc_image_extent Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(driver_double PRIVATE LINKER:-Bsymbolic-functions)
 set_target_properties(driver_double PROPERTIES OUTPUT_NAME cuda SOVERSION 1 C_VISIBILITY_PRESET default
     LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/driver)

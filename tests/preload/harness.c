@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MAX_HEARD = 256, LIMIT_SECONDS = 120 };
+enum { MAX_HEARD = 256, LIMIT_SECONDS = 120, OLDEST_SM = 75 };
 
 /* In memory that both processes see. */
 static struct {
@@ -76,11 +76,15 @@ static int module_info(void)
 }
 
 /* Returns how many descriptors go with the reply. */
-static size_t answer_image(int fd, struct gmc_reply *reply, int *fds)
+static size_t answer_image(int fd, unsigned sm, struct gmc_reply *reply, int *fds)
 {
     struct double_image image = {0};
     assert_true(pread(fd, &image, sizeof image, 0) > 0);
     reply->image.module = heard->counts[GMC_REQUEST_IMAGE];
+    if (sm < OLDEST_SM) {
+        reply->image.outcome = GMC_IMAGE_DECLINED;
+        return 0;
+    }
     if (memcmp(&image, ELFMAG, SELFMAG)) {
         reply->image.outcome = GMC_IMAGE_PTX;
         fds[0] = dup(fd);
@@ -89,6 +93,8 @@ static size_t answer_image(int fd, struct gmc_reply *reply, int *fds)
     reply->image.outcome = image.kind == IMAGE_TO_DECLINE ? GMC_IMAGE_DECLINED : GMC_IMAGE_REWRITTEN;
     if (image.kind == IMAGE_TO_DECLINE)
         return 0;
+    assert_true(!image.header.e_flags || image.header.e_flags == sm);
+    image.module = reply->image.module;
     image.kind = image.kind == IMAGE_TO_SPOIL ? IMAGE_SPOILED : IMAGE_REWRITTEN;
     fds[0] = file_holding(&image, sizeof image);
     fds[1] = module_info();
@@ -136,7 +142,7 @@ static bool serve_request(int client, const struct gmc_settings *settings)
         reply.settings = *settings;
         journal = fd < 0 ? journal : mmap(NULL, GMC_JOURNAL_BYTES, PROT_READ, MAP_SHARED, fd, 0);
     }
-    size_t count = request.kind == GMC_REQUEST_IMAGE ? answer_image(fd, &reply, fds) : 0;
+    size_t count = request.kind == GMC_REQUEST_IMAGE ? answer_image(fd, request.image.sm, &reply, fds) : 0;
     if (request.kind == GMC_REQUEST_HELLO || request.kind == GMC_REQUEST_IMAGE ||
         request.kind == GMC_REQUEST_UNCHECKED || request.kind == GMC_REQUEST_FLUSH)
         send_reply(client, &reply, fds, count);

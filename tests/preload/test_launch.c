@@ -159,6 +159,7 @@ static void what_is_not_checked_is_named(void)
     OK(cuModuleLoadData(&module, &spoiled));
     expect_unchecked(function_of(KERNEL_FILL), "fill", "refused");
     double_state.second_sm = 80;
+    setenv("CUDA_FORCE_PTX_JIT", "1", 1);
     OK(cuLibraryLoadData(&library, ptx, NULL, NULL, 0, NULL, NULL, 0));
     OK(cuLibraryGetKernel(&kernel, library, "fill"));
     expect_unchecked((CUfunction)kernel, "fill", "CUDA_VISIBLE_DEVICES");
@@ -247,6 +248,52 @@ static void ptx_that_the_program_links_gets_line_information(void)
     OK(cuLinkDestroy(link));
 }
 
+static CUlibrary load_for_two_kinds(unsigned second_sm)
+{
+    CUlibrary library = NULL;
+    double_state.second_sm = second_sm;
+    use_device(0);
+    OK(cuLibraryLoadData(&library, ptx, NULL, NULL, 0, NULL, NULL, 0));
+    OK(cuLibraryGetKernel((CUkernel *)&fill, library, "fill"));
+    return library;
+}
+
+static void a_library_is_rewritten_for_each_kind_of_gpu(void)
+{
+    CUlibrary library = load_for_two_kinds(86);
+    uint32_t ids[2];
+    for (CUdevice device = 0; device < 2; device++) {
+        use_device(device);
+        CUdeviceptr block = allocate(8);
+        expect_block(block, 8, GMC_BLOCK_DEVICE);
+        struct double_added added = launch(block);
+        ids[device] = double_last_run()->module;
+        assert_int_equal(added.launch.module, ids[device]);
+        assert_int_equal(added.variable.high, DOUBLE_VARIABLE_BYTES);
+
+        CUgraphExec exec = instantiate(capture_in(new_stream(), block));
+        OK(cuMemFree(block));
+        use_device(!device);
+        added = replay(exec);
+        assert_int_equal(added.pointer.high, 0);
+        assert_int_equal(added.launch.module, ids[device]);
+    }
+    assert_int_not_equal(ids[0], ids[1]);
+    assert_int_equal(the_journal()->counters.unchecked_launches, 0);
+    OK(cuLibraryUnload(library));
+    assert_int_equal(heard_count(GMC_REQUEST_UNLOAD), 2);
+}
+
+static void an_unsupported_gpu_gets_the_original(void)
+{
+    load_for_two_kinds(61);
+    expect_block(allocate(8), 8, GMC_BLOCK_DEVICE);
+    assert_int_equal(the_journal()->counters.unchecked_launches, 0);
+    use_device(1);
+    expect_unchecked(fill, "fill", NULL);
+    assert_false(double_last_run()->rewritten);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -264,6 +311,8 @@ int main(void)
         SCENARIO(filters_make_launches_quiet, .configure = skip_one_check_two),
         SCENARIO(launches_do_not_wait),
         SCENARIO(blocking_launches_wait_outside_capture, .configure = blocking),
+        SCENARIO(a_library_is_rewritten_for_each_kind_of_gpu),
+        SCENARIO(an_unsupported_gpu_gets_the_original),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -140,7 +140,8 @@ static void the_audit_names_an_escaped_call(void)
 static void the_audit_knows_modules_by_their_bytes(void)
 {
     void (*driver_loaded)(const void *, size_t) = dlsym(dlopen(CUPTI_PATH, RTLD_NOW), "driver_loaded");
-    const struct double_image rewritten = double_image(IMAGE_REWRITTEN), original = double_image(IMAGE_ORIGINAL);
+    struct double_image rewritten = double_image(IMAGE_REWRITTEN), original = double_image(IMAGE_ORIGINAL);
+    rewritten.module = 1;
     start();
     driver_loaded(&rewritten, sizeof rewritten);
     assert_int_equal(heard_count(GMC_REQUEST_FAILURE), 0);

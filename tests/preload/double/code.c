@@ -1,6 +1,7 @@
 /* The driver double's modules, launches and graphs. A rewritten kernel reads its added argument whether or not the
  * caller supplied one, as the real driver does. */
 #include "base/memory.h"
+#include "image/fatbin.h"
 #include "internal.h"
 
 enum { MAX_NODES = 8, MAX_BLOCK_THREADS = 1024 };
@@ -16,6 +17,7 @@ struct CUmod_st {
     struct CUfunc_st functions[KERNEL_COUNT];
     CUdeviceptr variable;
     bool is_library;
+    const void *fatbin;    /* of a library, in place of its image */
     CUmodule on_device[2]; /* a library's modules */
 };
 
@@ -46,7 +48,7 @@ const struct double_run *double_last_run(void)
 
 API(cuModuleLoadData, CUmodule *ret, const struct double_image *image)
 {
-    static struct double_image compiled;
+    static const struct double_image compiled = {.header.e_ident = ELFMAG};
     if (memcmp(image, ELFMAG, SELFMAG))
         image = strstr((const char *)image, ".entry") ? &compiled : NULL;
     if (!image || image->kind == IMAGE_SPOILED)
@@ -65,16 +67,23 @@ API(cuModuleLoadDataEx, CUmodule *ret, const void *image, unsigned count, CUjit_
 
 API(cuLibraryLoadData, CUmodule *ret, const void *image, void *a, void *b, unsigned c, void *d, void *e, unsigned f)
 {
-    CUresult result = double_cuModuleLoadData(ret, image);
-    if (!result)
+    bool is_fatbin = !memcmp(image, &(uint32_t){FATBIN_MAGIC}, 4);
+    CUresult result = double_cuModuleLoadData(ret, is_fatbin ? ".entry" : image);
+    if (!result) {
         (*ret)->is_library = true;
+        (*ret)->fatbin = is_fatbin ? image : NULL;
+    }
     return result;
 }
 
 API(cuLibraryGetModule, CUmodule *ret, CUmodule library)
 {
+    struct fatbin_entry entry = {.payload = (const void *)library->image};
+    struct cursor fatbin = cursor_over(library->fatbin, PTRDIFF_MAX);
+    if (library->fatbin && fatbin_choose(fatbin_entries(&fatbin), double_sm(double_device()), false, &entry))
+        return CUDA_ERROR_NO_BINARY_FOR_GPU;
     CUmodule *module = &library->on_device[double_device()];
-    CUresult result = *module ? CUDA_SUCCESS : double_cuModuleLoadData(module, library->image);
+    CUresult result = *module ? CUDA_SUCCESS : double_cuModuleLoadData(module, (const void *)entry.payload);
     *ret = *module;
     return result;
 }
@@ -83,6 +92,11 @@ API(cuModuleUnload, CUmodule module)
 {
     free(module);
     return CUDA_SUCCESS;
+}
+
+API(cuLibraryUnload, CUmodule library)
+{
+    return double_cuModuleUnload(library);
 }
 
 API(cuModuleGetFunction, CUfunction *ret, CUmodule module, const char *name)
@@ -128,9 +142,10 @@ API(cuModuleGetGlobal_v2, CUdeviceptr *ret, size_t *ret_size, CUmodule module, c
     return CUDA_SUCCESS;
 }
 
-API(cuLibraryGetGlobal, CUdeviceptr *ret, size_t *ret_size, CUmodule module, const char *name)
+API(cuLibraryGetGlobal, CUdeviceptr *ret, size_t *ret_size, CUmodule library, const char *name)
 {
-    return double_cuModuleGetGlobal_v2(ret, ret_size, module, name);
+    CUmodule module = NULL;
+    return double_cuLibraryGetModule(&module, library) ?: double_cuModuleGetGlobal_v2(ret, ret_size, module, name);
 }
 
 static bool is_rewritten(CUfunction function)
@@ -166,6 +181,7 @@ API(cuLinkCreate_v2, unsigned count, CUjit_option *keys, void **values, CUlinkSt
         return CUDA_ERROR_INVALID_CONTEXT;
     *ret = malloc(sizeof **ret);
     (*ret)->image = double_image(IMAGE_ORIGINAL);
+    (*ret)->image.header.e_flags = double_sm(double_device());
     for (unsigned i = 0; i < count; i++) {
         double_state.linked_with_line_info |= keys[i] == CU_JIT_GENERATE_LINE_INFO && values[i];
         if (keys[i] == CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES)
@@ -196,8 +212,12 @@ API(cuLinkDestroy, CUlinkState link)
 
 static CUresult read_arguments(struct CUgraphNode_st *node, CUfunction function, void **params, void **extra)
 {
+    CUmodule module = NULL;
+    if (function->module->is_library && double_cuLibraryGetModule(&module, function->module))
+        return CUDA_ERROR_NO_BINARY_FOR_GPU;
+    function = module ? &module->functions[function->kernel] : function;
     size_t count = own_param_count(function), added_offset = count ? DOUBLE_OWN_BYTES : 0;
-    struct double_run run = {.rewritten = is_rewritten(function)};
+    struct double_run run = {.rewritten = is_rewritten(function), .module = function->module->image->module};
     if (extra && run.rewritten && *(size_t *)extra[3] != added_offset + sizeof run.added)
         return CUDA_ERROR_INVALID_VALUE;
     for (size_t i = 0; i < count; i++) {
@@ -208,10 +228,7 @@ static CUresult read_arguments(struct CUgraphNode_st *node, CUfunction function,
     if (run.rewritten)
         memcpy(&run.added, extra ? (char *)extra[1] + added_offset : params[count], sizeof run.added);
     node->params[count] = &node->run.added;
-    CUmodule module = NULL;
-    if (function->module->is_library)
-        double_cuLibraryGetModule(&module, function->module);
-    node->function = module ? &module->functions[function->kernel] : function;
+    node->function = function;
     node->run = run;
     return CUDA_SUCCESS;
 }

@@ -30,6 +30,11 @@ CUdevice double_device(void)
     return double_current()->device;
 }
 
+unsigned double_sm(CUdevice device)
+{
+    return device && double_state.second_sm ? double_state.second_sm : 90;
+}
+
 API(cuInit, unsigned flags)
 {
     initialised = true;
@@ -66,7 +71,7 @@ API(cuDeviceGetCount, int *ret)
 
 API(cuDeviceGetAttribute, int *ret, CUdevice_attribute attribute, CUdevice device)
 {
-    unsigned sm = device && double_state.second_sm ? double_state.second_sm : 90;
+    unsigned sm = double_sm(device);
     *ret = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR   ? sm / 10
            : attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR ? sm % 10
            : attribute == CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS   ? double_state.pageable

@@ -40,6 +40,7 @@ enum {
 struct double_image {
     Elf64_Ehdr header;
     enum double_image_kind { IMAGE_ORIGINAL, IMAGE_REWRITTEN, IMAGE_TO_DECLINE, IMAGE_TO_SPOIL, IMAGE_SPOILED } kind;
+    uint32_t module; /* the command's name for a rewritten one */
     Elf64_Shdr section;
 };
 
@@ -55,6 +56,7 @@ static inline struct double_image double_image(enum double_image_kind kind)
 
 struct double_run {
     bool rewritten;
+    uint32_t module; /* of the image that ran */
     uint8_t own[DOUBLE_OWN_BYTES];
     struct double_added added;
 };

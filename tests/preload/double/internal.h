@@ -27,4 +27,5 @@ static inline CUgraph capture_of(CUstream stream)
 
 CUcontext double_current(void);
 CUdevice double_device(void);
+unsigned double_sm(CUdevice device);
 void double_free_context_memory(CUcontext context);

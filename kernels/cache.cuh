@@ -30,37 +30,55 @@ DEVICE range cache_probe(const call &c, unsigned level, uint64_t address)
     return {start, start + (entry.y - entry.x)};
 }
 
-DEVICE void cache_store(const call &c, unsigned level, uint64_t address, range valid)
+/* The part of a range within some distance of an address. */
+DEVICE range around(range whole, uint64_t address, int64_t reach)
 {
-    const int64_t reach = 1 << 29;
-    uint32_t low = (int64_t)(address - valid.start) > reach ? address - reach : valid.start;
-    uint32_t high = (int64_t)(valid.end - address) > reach ? address + reach : valid.end;
-    *cache_entry(c, level, address) = make_uint4(low, high, address >> 32, LAUNCH(c, epoch));
+    return {(int64_t)(address - whole.start) > reach ? address - reach : whole.start,
+            (int64_t)(whole.end - address) > reach ? address + reach : whole.end};
 }
 
-/* Makes the fast path pass for this base register next time. It always stores that entry, since this SM's L1 cache may
- * hold an older copy of it. Each lane also fills some of the granules that follow, so that a warp covers many. */
+constexpr int64_t CACHE_REACH = 1 << 29;
+
+DEVICE void cache_store(const call &c, unsigned level, uint64_t address, range valid)
+{
+    range kept = around(valid, address, CACHE_REACH);
+    *cache_entry(c, level, address) = make_uint4(kept.start, kept.end, address >> 32, LAUNCH(c, epoch));
+}
+
+/* The fast path reads through this SM's L1 cache, which may hold an older copy of the entry. */
+DEVICE void cache_refresh(const call &c, unsigned level, uint64_t address)
+{
+    asm volatile("{.reg .b32 unused; ld.acquire.gpu.global.b32 unused, [%0];}" ::"l"(cache_entry(c, level, address))
+                 : "memory");
+}
+
+/* Makes the fast path pass for this base register next time. All of a kernel's first warps come here for the same
+ * entry, and on an H100 each store to it takes 30 ns in turn, so an entry that serves is left alone. The lanes also
+ * fill some of the granules that follow. */
 DEVICE void cache_fill(const call &c, uint64_t base, range valid)
 {
-    const uint32_t per_lane = 4;
+    const uint32_t most_granules = 128;
     if (!holds({valid.start - (1 << 24), valid.end + (1 << 24)}, base, 1))
         return;
     unsigned level = 0;
 #pragma unroll 1
-    for (; level + 1 < GMC_CACHE_LEVELS; level++) {
-        range taken = cache_probe(c, level, base);
-        if (!taken.end || (taken.start < valid.end && taken.end > valid.start))
+    for (;; level++) {
+        range taken = cache_probe(c, level, base), wanted = around(valid, base, CACHE_REACH / 2);
+        if (holds(taken, wanted.start, wanted.end - wanted.start)) {
+            cache_refresh(c, level, base);
+            return;
+        }
+        if (level + 1 == GMC_CACHE_LEVELS || !taken.end || (taken.start < valid.end && taken.end > valid.start))
             break;
     }
     cache_store(c, level, base, valid);
 
     unsigned shift = gmc_cache_level(level).shift;
     uint64_t first = valid.start >> shift;
-    uint32_t granules = ((valid.end - 1) >> shift) - first + 1;
-    uint32_t at = (uint32_t)((base >> shift) - first) + lane() * per_lane;
+    uint32_t granules = ((valid.end - 1) >> shift) - first + 1, own = (base >> shift) - first;
 #pragma unroll 1
-    for (uint32_t i = 1; i <= per_lane; i++) {
-        uint32_t granule = at + i < granules ? at + i : at + i - granules;
+    for (uint32_t i = 1 + lane(); i < min(granules, most_granules); i += 32) {
+        uint32_t granule = own + i < granules ? own + i : own + i - granules;
         if (granule < granules)
             cache_store(c, level, (first + granule) << shift, valid);
     }

@@ -6,7 +6,7 @@
 
 enum {
     GMC_DEVICE_STATE_BYTES = 48 << 20, /* for each context: the slow path's code, then zeros */
-    GMC_STACK_RESERVE = 448,           /* bytes of each thread's stack that the checks use, below the program's own */
+    GMC_STACK_RESERVE = 480,           /* bytes of each thread's stack that the checks use, below the program's own */
     GMC_MAX_BOUNDS = 96,
     GMC_POINTER_SOURCES = 8,
 };

@@ -165,7 +165,7 @@ DEVICE void describe(const call &c, const place &at, const verdict &v, gmc_fault
 
 DEVICE bool is_proven(uint32_t kind)
 {
-    return kind != GMC_FAULT_UNKNOWN_ADDRESS && kind != GMC_FAULT_CROSS_ALLOCATION;
+    return kind < GMC_FAULT_CROSS_ALLOCATION;
 }
 
 DEVICE bool is_error(const call &c, uint32_t kind)
@@ -193,7 +193,7 @@ DEVICE gmc_fault *publish(const call &c, const place &at, const verdict &v, tall
         __stcg(&slot->fault, index + 1);
     }
     gmc_fault *fault = index < GMC_MAX_FAULTS ? &log->faults[index] : nullptr;
-    if (!fault && v.kind != GMC_FAULT_CROSS_ALLOCATION && !is_quiet(c))
+    if (!fault && (is_proven(v.kind) || v.kind == GMC_FAULT_UNKNOWN_ADDRESS) && !is_quiet(c))
         log->lost = 1;
     if (fault && creates)
         describe(c, at, v, fault);
@@ -270,7 +270,7 @@ DEVICE gmc_fault *record(const call &c, const place &at, verdict &v, bool ends)
         count(c, v, slot);
         if (atomicAdd(&slot->unpublished, 1) == 0)
             created = publish(c, at, v, slot);
-        else if (ends || ends_by_itself(v.kind) || v.kind == GMC_FAULT_UNKNOWN_ADDRESS || is_quiet(c))
+        else if (ends || ends_by_itself(v.kind) || v.kind >= GMC_FAULT_UNKNOWN_ADDRESS || is_quiet(c))
             ends &= await_publisher(slot, ends);
     } else if (!is_quiet(c)) {
         global_pointer<gmc_fault_log>(LAUNCH(c, faults))->lost = 1;

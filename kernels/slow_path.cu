@@ -153,8 +153,23 @@ DEVICE void pass_launch_on(const call &c, uint64_t buffer, uint32_t shared_size)
     child->shared_mask = 0xffffff;
 }
 
+DEVICE verdict judge_control(const call &c, uint32_t section_size)
+{
+    verdict v = {};
+    v.address = base_address(c);
+    uint32_t distance = (v.address >> 32) - (LAUNCH(c, state) >> 32);
+    if (c.what.shape == GMC_SHAPE_WARP_SYNC)
+        v.kind = v.address >> lane() & 1 ? GMC_FAULT_NONE : GMC_FAULT_NOT_IN_MASK;
+    else if (v.address % 16 ||
+             (section_size ? v.address - 1 >= section_size : distance + GMC_SITE_CODE_REACH > 2 * GMC_SITE_CODE_REACH))
+        v.kind = GMC_FAULT_INVALID_CALL;
+    return v;
+}
+
 DEVICE verdict judge_event(const call &c, int32_t offset)
 {
+    if (c.what.shape == GMC_SHAPE_CALL || c.what.shape == GMC_SHAPE_WARP_SYNC)
+        return judge_control(c, offset);
     if (c.what.shape == GMC_SHAPE_GROW_STACK) {
         uint32_t wanted = bank0<uint32_t>(BANK_STACK_TOP) - stack_pointer(c) - offset;
         bool overflows = operand(c, GMC_OPERAND_LIMIT) + GMC_STACK_RESERVE - offset > stack_pointer(c);
@@ -252,7 +267,8 @@ extern "C" __device__ __noinline__ uint32_t *gmc_slow_path(uint32_t what, int32_
         if (c.what.shape == GMC_SHAPE_PROBE) {
             dropped = !v.kind;
         } else if (v.kind && (!is_quiet(c) || may_be_fatal(v))) {
-            bool ends = false;
+            /* The hardware does not object to a call to offset 0, which starts the kernel again for ever. */
+            bool ends = v.kind == GMC_FAULT_INVALID_CALL && offset && !v.address;
             if (is_error(c, v.kind)) {
                 ends = !suppress(c, v, dropped) ||
                        (LAUNCH(c, flags) & GMC_LAUNCH_STOP_ON_FAULT && !ends_by_itself(v.kind));

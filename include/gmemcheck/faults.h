@@ -20,6 +20,10 @@ enum gmc_fault_kind {
     GMC_FAULT_DOUBLE_FREE,
     GMC_FAULT_CROSS_ALLOCATION, /* the access ran; `block` is where it landed and `origin` where its pointer led */
     GMC_FAULT_UNKNOWN_ADDRESS,  /* the access ran, and the host decides. One record for each 2 MiB of addresses */
+    /* These only explain a hardware exception that follows. `address` is the target, or the mask. */
+    GMC_FAULT_INVALID_CALL,
+    GMC_FAULT_NOT_IN_MASK,
+    GMC_FAULT_KINDS,
 };
 
 enum gmc_fault_flag {

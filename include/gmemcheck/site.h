@@ -16,6 +16,8 @@ enum gmc_shape {
     GMC_SHAPE_MAP_EDITED, /* the tensor map at the address is about to be used anew */
     GMC_SHAPE_TRAP,
     GMC_SHAPE_ASSERT,
+    GMC_SHAPE_CALL,      /* to the address. With an offset, that is the size of the section, and the address is in it */
+    GMC_SHAPE_WARP_SYNC, /* the address is the mask */
     /* After a call, whose first argument and shared memory size are at the top of the stack. */
     GMC_SHAPE_ALLOCATED,
     GMC_SHAPE_CHILD, /* it gave the parameter buffer for a launch; the offset is the most static shared memory */
@@ -26,6 +28,7 @@ enum gmc_shape {
 enum {
     GMC_SITE_NO_POINTER = 31,
     GMC_SITE_MAX_INSNS = 1 << 20,
+    GMC_SITE_CODE_REACH = 1 << 12, /* how far the high word of a code address may be from that of the state */
     /* As a space: generic, and computed from an address in that one. */
     GMC_SITE_GENERIC_LOCAL = GMC_SPACE_GENERIC + 1,
     GMC_SITE_GENERIC_CONSTANT,

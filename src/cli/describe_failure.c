@@ -35,7 +35,7 @@ static void add_detail(struct finding *finding, char *line, struct pool *pool)
         finding->detail = finding->detail ? pool_keep(pool, xasprintf("%s; %s", finding->detail, line)) : line;
 }
 
-/* The targets of calls are not checked. */
+/* Not every wrong target of a call leaves a record. */
 static bool may_call_wildly(const struct process *process, const struct gmc_host_finding *record)
 {
     struct module *module = process_module(process, record->module);
@@ -84,7 +84,25 @@ static void blame_launch(struct process *process, const struct gmc_fault *fault,
         finding->device = stacks_device(process, process_module(process, fault->module), fault, pool);
 }
 
-/* A launch that the filters left out runs every access, but leaves a record of those that may end it. */
+static char *describe_quiet_fault(const struct gmc_fault *fault)
+{
+    switch (fault->kind) {
+    case GMC_FAULT_TRAP:
+    case GMC_FAULT_ASSERT:
+    case GMC_FAULT_STACK_OVERFLOW:
+        return NULL;
+    case GMC_FAULT_INVALID_CALL:
+        return xstrdup("This call went through a pointer that is null, or is not to a device function");
+    case GMC_FAULT_NOT_IN_MASK:
+        return xasprintf("This thread is not in the mask 0x%08" PRIx64 " that it gave to a warp function",
+                         fault->address);
+    default:
+        return xasprintf("The access was to 0x%" PRIx64 ", in a launch that the filters left out", fault->address);
+    }
+}
+
+/* Some things run although they may end the launch, and leave a record: all that a launch does if the filters left it
+ * out, and control instructions. */
 static bool blame_quiet_fault(struct process *process, const struct gmc_host_finding *record, struct pool *pool,
                               struct finding *finding)
 {
@@ -96,10 +114,7 @@ static bool blame_quiet_fault(struct process *process, const struct gmc_host_fin
     blame_launch(process, &fault, pool, finding);
     if (fault.kind == GMC_FAULT_TRAP)
         finding->kind = FINDING_TRAP;
-    else if (fault.kind != GMC_FAULT_ASSERT && fault.kind != GMC_FAULT_STACK_OVERFLOW)
-        add_detail(finding,
-                   xasprintf("The access was to 0x%" PRIx64 ", in a launch that the filters left out", fault.address),
-                   pool);
+    add_detail(finding, describe_quiet_fault(&fault), pool);
     return true;
 }
 
@@ -137,7 +152,7 @@ void describe_failure(struct process *process, const struct gmc_host_finding *re
     if (record->launch_stack)
         finding->host = stacks_host(process, record->launch_stack);
     bool located =
-        blame_quiet_fault(process, record, pool, finding) || blame_dumped_thread(process, dump_fd, pool, finding);
+        blame_dumped_thread(process, dump_fd, pool, finding) || blame_quiet_fault(process, record, pool, finding);
     if (finding->kind != FINDING_TRAP)
         choose_kind(process, record, located, finding);
     if (located || finding->kind == FINDING_ASSERT)

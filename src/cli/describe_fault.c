@@ -16,6 +16,8 @@ static const enum finding_kind FINDING_KINDS[] = {
     [GMC_FAULT_INVALID_FREE] = FINDING_INVALID_FREE,
     [GMC_FAULT_DOUBLE_FREE] = FINDING_DOUBLE_FREE,
     [GMC_FAULT_CROSS_ALLOCATION] = FINDING_CROSS_ALLOCATION,
+    [GMC_FAULT_INVALID_CALL] = FINDING_EXCEPTION,
+    [GMC_FAULT_NOT_IN_MASK] = FINDING_EXCEPTION,
 };
 
 struct finding_block describe_block(struct process *process, const struct gmc_block *block, struct pool *pool)

@@ -78,9 +78,8 @@ void fault_log_close(struct fault_log *log)
 
 static bool is_sound(const struct gmc_fault *fault)
 {
-    return fault->kind != GMC_FAULT_NONE && fault->kind <= GMC_FAULT_UNKNOWN_ADDRESS &&
-           fault->space <= GMC_SPACE_GENERIC && fault->access <= GMC_ACCESS_ATOMIC &&
-           fault->stack_words <= GMC_FAULT_STACK_WORDS;
+    return fault->kind != GMC_FAULT_NONE && fault->kind < GMC_FAULT_KINDS && fault->space <= GMC_SPACE_GENERIC &&
+           fault->access <= GMC_ACCESS_ATOMIC && fault->stack_words <= GMC_FAULT_STACK_WORDS;
 }
 
 static bool is_fatal(const struct gmc_fault *fault)
@@ -192,9 +191,12 @@ static void scan_record(struct fault_log *log, size_t index, enum fault_urgency 
         report_fault(log, watch, shared);
 }
 
+/* It is reported only as the cause of a hardware exception. */
 static bool is_quiet(const struct gmc_fault *shared)
 {
-    return LOAD(shared->launch_flags) & GMC_LAUNCH_QUIET;
+    uint8_t kind = LOAD(shared->kind);
+    return LOAD(shared->launch_flags) & GMC_LAUNCH_QUIET || kind == GMC_FAULT_INVALID_CALL ||
+           kind == GMC_FAULT_NOT_IN_MASK;
 }
 
 void fault_log_scan(struct fault_log *log, enum fault_urgency urgency)
@@ -236,14 +238,16 @@ bool fault_log_explains_failure(const struct fault_log *log)
     return log->explains_failure;
 }
 
-/* The driver's error code for the exception that a fault causes when it is not suppressed, or 0. */
-static uint32_t exception_of(const struct gmc_fault *fault, const struct watch *watch)
+/* Whether a fault that is not suppressed gives this error code. A wild call can end in any. */
+static bool causes(const struct gmc_fault *fault, const struct watch *watch, uint32_t result)
 {
-    static const uint32_t RESULTS[GMC_FAULT_UNKNOWN_ADDRESS + 1] = {
+    static const uint32_t RESULTS[GMC_FAULT_KINDS] = {
         [GMC_FAULT_OUT_OF_BOUNDS] = 700, [GMC_FAULT_STACK_OVERFLOW] = 700, [GMC_FAULT_UNKNOWN_ADDRESS] = 700,
         [GMC_FAULT_ASSERT] = 710,        [GMC_FAULT_MISALIGNED] = 716,     [GMC_FAULT_TRAP] = 719,
+        [GMC_FAULT_NOT_IN_MASK] = 715,
     };
-    return is_sound(fault) && watch->verdict != VERDICT_VALID ? RESULTS[fault->kind] : 0;
+    return result && is_sound(fault) && watch->verdict != VERDICT_VALID &&
+           (RESULTS[fault->kind] == result || fault->kind == GMC_FAULT_INVALID_CALL);
 }
 
 /* Nothing runs after the fatal one, so it is the newest that fits. */
@@ -255,7 +259,7 @@ bool fault_log_quiet_cause(const struct fault_log *log, uint32_t result, uint64_
             continue;
         *ret = *shared;
         ret->launch = MAX(ret->launch, ret->last_launch);
-        if (exception_of(ret, &log->watches[i]) == result && result &&
+        if (causes(ret, &log->watches[i], result) &&
             (ret->launch > idle_launch || ret->launch_flags & GMC_LAUNCH_GRAPH))
             return true;
     }

@@ -2,11 +2,12 @@
 
 #include <string.h>
 
+#include "instrument/control.h"
 #include "instrument/probe.h"
 
 /* What happens after a miss, before the careful copy is given up to. */
 struct fast_tail {
-    enum { TAIL_RESTORE, TAIL_RETRY, TAIL_LOOK_UP } kind;
+    enum { TAIL_RESTORE, TAIL_RETRY, TAIL_LOOK_UP, TAIL_TELL } kind;
     struct scratch scratch;
     struct emitter emitter;
     sass_label missed, passed, failed;
@@ -57,6 +58,8 @@ void fast_emit(struct fast_checks *fast, const struct moment *now, const struct 
     }
     if (check_is_direct(checks))
         direct_emit(fast->f, as, now, checks, count, &tail.scratch, tail.missed);
+    else if (checks->method == METHOD_CONTROL)
+        control_emit(fast->f, as, now, checks->site, &tail.scratch, tail.missed);
     else
         tail.emitter = probe_emit(fast->f, as, now, checks, &tail.scratch, tail.missed);
 
@@ -67,8 +70,8 @@ void fast_emit(struct fast_checks *fast, const struct moment *now, const struct 
             probe_emit_remember(&tail.emitter, checks, tail.scratch.predicates[0]);
     }
     scratch_end(&tail.scratch, as);
-    if (any_can_look_up(fast->f, checks, count)) {
-        tail.kind = TAIL_LOOK_UP;
+    if (checks->method == METHOD_CONTROL || any_can_look_up(fast->f, checks, count)) {
+        tail.kind = checks->method == METHOD_CONTROL ? TAIL_TELL : TAIL_LOOK_UP;
         if (now->saved)
             *now->saved = (struct borrowed){0}; /* the tail may borrow others */
         sass_bind(as, tail.passed, false);
@@ -118,10 +121,14 @@ static void emit_tail(struct fast_checks *fast, const struct fast_tail *tail)
         sass_bind(as, restore, true);
     }
     scratch_end(&tail->scratch, as);
-    if (tail->kind == TAIL_LOOK_UP)
+    if (tail->kind == TAIL_LOOK_UP) {
         emit_lookups(fast, tail);
-    else
+    } else if (tail->kind == TAIL_TELL) {
+        slow_emit_event(fast->calls, tail->checks->site);
+        emit_jump(as, tail->passed);
+    } else {
         emit_jump(as, tail->failed);
+    }
 }
 
 void fast_finish(struct fast_checks *fast)

@@ -21,7 +21,8 @@ enum method {
     METHOD_TENSOR, /* against the cache of tensor maps that were found valid */
 
     METHOD_STACK,
-    METHOD_SLOW, /* not at all: the slow path sees it every time */
+    METHOD_CONTROL, /* see control.h */
+    METHOD_SLOW,    /* not at all: the slow path sees it every time */
 };
 
 /* In its low `bits`, a number equals `value` plus one of the kernel's 64-bit parameter words. */

@@ -121,6 +121,10 @@ static void emit_checks_at(struct layout *layout, uint32_t index, struct stretch
     struct check checks[DIRECT_MAX_CHECKS];
     sass_label careful = 0;
     for (unsigned count, round = 0; (count = plan_take(&layout->plan, layout->f, checks)); round++) {
+        if (checks->method == METHOD_CONTROL) {
+            emit_checks(layout, checks, count, careful);
+            continue;
+        }
         if (open->end <= index) {
             open->begin = index;
             open->first_entry = layout->entries.count;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "gmemcheck/tensor_map.h"
+#include "instrument/control.h"
 #include "instrument/objects.h"
 #include "instrument/origin.h"
 
@@ -241,6 +242,13 @@ static const char *callee_of(const struct finder *finder, uint32_t index)
     return slot ? slot->symbol : NULL;
 }
 
+static void add_control(struct function *f, uint32_t index)
+{
+    struct sass_access operand;
+    if (control_operand(f, index, &operand))
+        add_site(f, index, operand, METHOD_CONTROL);
+}
+
 static void find_call(const struct finder *finder, uint32_t index)
 {
     static const struct {
@@ -268,6 +276,8 @@ static void find_call(const struct finder *finder, uint32_t index)
         return;
     }
     f->calls_out |= !callee || strcmp(callee, "vprintf") != 0;
+    if (!callee)
+        add_control(f, index);
 }
 
 /* A kernel's own frame is part of what the driver gives it; only callees can overflow the stack. */
@@ -308,6 +318,8 @@ static void find_at(struct finder *finder, uint32_t index)
             (struct sass_span){sass_uniform_at(f->arch, insn->word, SASS_SRC_A) & ~1U, 2};
     } else if (insn->opcode == SASS_CALL_ABS) {
         find_call(finder, index);
+    } else if (insn->opcode == SASS_CALL_REL || insn->opcode == SASS_WARPSYNC) {
+        add_control(f, index);
     } else {
         find_stack_growth(f, index);
     }

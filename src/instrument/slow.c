@@ -316,6 +316,14 @@ void slow_emit_probe(struct slow_calls *calls, const struct check *check, unsign
     emit_call(calls, &probe, missed, false);
 }
 
+void slow_emit_event(struct slow_calls *calls, const struct site *site)
+{
+    struct site event = *site;
+    event.verdict = SASS_PT;
+    drain(calls);
+    emit_call(calls, &event, SASS_PT, false);
+}
+
 static void move_saved(struct sass_assembler *as,
                        void (*move)(struct sass_assembler *, unsigned, unsigned, unsigned, int32_t))
 {

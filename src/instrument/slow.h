@@ -23,4 +23,7 @@ uint32_t slow_emit_insn(struct slow_calls *calls, uint32_t index);
 /* Clears `missed` in the threads for which all that a lookup covers is valid, and lets the next lookup know. */
 void slow_emit_probe(struct slow_calls *calls, const struct check *check, unsigned address, unsigned missed);
 
+/* Tells of an event whose instruction then runs where it is. */
+void slow_emit_event(struct slow_calls *calls, const struct site *site);
+
 void slow_emit_thunk(struct slow_calls *calls);

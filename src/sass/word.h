@@ -158,6 +158,7 @@ enum sass_special_register {
     SASS_SR_TID_Z = 0x23,
     SASS_SR_SHARED_WINDOW = 0x2f,
     SASS_SR_STACK_FLOOR = 0x37,
+    SASS_SR_OWN_LANE_BIT = 0x38,
     SASS_SR_CLUSTER_RANK = 0x88,
 };
 

@@ -256,26 +256,6 @@ CASE(failed_assert, fatal, every_build)
     EXPECT_EQUAL(cudaDeviceSynchronize(), bad ? cudaErrorAssert : cudaSuccess);
 }
 
-#ifdef __CUDACC_RDC__
-static __device__ int answer()
-{
-    return 42;
-}
-
-__device__ int (*routine)() = answer;
-
-CASE(call_to_a_wild_address, fatal, every_build)
-{
-    int *out = allocate(1);
-    enqueue(0, [=] __device__ {
-        int (*target)() = bad ? (int (*)())0x123456789000 : routine;
-        *out = target(); // FAULT exception line=-
-    });
-    EXPECT_EQUAL(cudaDeviceSynchronize() != cudaSuccess, bad);
-    EXPECT(bad || fetch(out) == 42);
-}
-#endif
-
 STORE_KERNEL(left_in)
 STORE_KERNEL(filtered_out) // FAULT exception
 

@@ -231,6 +231,10 @@ static struct error *read_function_attribute(struct cubin_function *function, co
         function->max_threads =
             attribute_word(attribute, 0) * attribute_word(attribute, 1) * attribute_word(attribute, 2);
         return NULL;
+    case EIATTR_CTA_PER_CLUSTER:
+    case EIATTR_EXPLICIT_CLUSTER:
+        function->declares_clusters = true;
+        return NULL;
     case EIATTR_RESERVED_SMEM_USED:
         function->uses_reserved_shared = true;
         return NULL;

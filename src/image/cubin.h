@@ -51,7 +51,7 @@ struct cubin_function {
     const char *name;
     uint32_t section, symbol;
     uint32_t info_section, bank_section, bank_symbol; /* .nv.info.F and .nv.constant0.F; 0 if absent */
-    bool is_kernel;
+    bool is_kernel, declares_clusters;
     bool uses_reserved_shared; /* it uses the reserved part of shared memory itself */
     const uint8_t *code;       /* not always aligned */
     uint32_t code_size;        /* a multiple of CUBIN_INSN_BYTES */

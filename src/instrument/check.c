@@ -9,6 +9,7 @@ struct check check_of(const struct function *f, const struct site *site)
         .site = site,
         .method = site->method,
         .root_register = site->method == METHOD_LOOKUP ? site->root_register : SASS_RZ,
+        .masks = f->options->no_optimize,
         .first = access->offset + access->lead,
         .end = (int32_t)((uint32_t)access->offset + access->size - access->trail),
         .alignment = alignment,

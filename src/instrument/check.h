@@ -12,6 +12,7 @@ struct check {
     uint8_t guard, condition;        /* predicates without which none of them runs */
     uint8_t root_register;           /* its site's, if that holds the pointer where the check stands */
     bool remembers;                  /* it is a lookup that updates its site's memo */
+    bool masks;                      /* it takes the block's rank off a shared address, if the launch says so */
     uint16_t bound;    /* for a lookup that is a second chance: the offset of the gmc_bound that was tried first */
     uint32_t version;  /* where the address registers got their values */
     uint32_t earliest; /* the first instruction that the check may stand before */

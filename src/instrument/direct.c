@@ -257,7 +257,7 @@ void direct_emit(struct function *f, struct sass_assembler *as, const struct mom
     unsigned work = 0, address = 0;
     for (unsigned i = 0; i < count; i++) {
         enum method method = checks[i].method;
-        if (method == METHOD_ARGUMENT || (method == METHOD_SHARED && !f->options->no_optimize))
+        if (method == METHOD_ARGUMENT || (method == METHOD_SHARED && !checks[i].masks))
             batch.bounds[i] = function_bound(f, bound_rule(&checks[i]));
         if (method == METHOD_LOCAL || method == METHOD_TENSOR_ARGUMENT || (method == METHOD_SHARED && !batch.bounds[i]))
             work = 2;

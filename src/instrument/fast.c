@@ -7,7 +7,7 @@
 
 /* What happens after a miss, before the careful copy is given up to. */
 struct fast_tail {
-    enum { TAIL_RESTORE, TAIL_RETRY, TAIL_LOOK_UP, TAIL_TELL } kind;
+    enum { TAIL_RESTORE, TAIL_RETRY, TAIL_CHECK_AGAIN, TAIL_TELL } kind;
     struct scratch scratch;
     struct emitter emitter;
     sass_label missed, passed, failed;
@@ -25,10 +25,16 @@ static bool can_look_up(const struct function *f, const struct check *check)
     return check->method == METHOD_MEMO || (check->method == METHOD_ARGUMENT && f->sites.count <= MOST_SITES);
 }
 
-static bool any_can_look_up(const struct function *f, const struct check *checks, unsigned count)
+/* Any kernel may be launched in clusters, and then its shared addresses carry the block's rank. */
+static bool can_mask(const struct function *f, const struct check *check)
+{
+    return check->method == METHOD_SHARED && !check->masks && !f->may_cluster && f->arch->traits->has_clusters;
+}
+
+static bool has_second_chance(const struct function *f, const struct check *checks, unsigned count)
 {
     for (unsigned i = 0; i < count; i++)
-        if (can_look_up(f, &checks[i]))
+        if (can_look_up(f, &checks[i]) || can_mask(f, &checks[i]))
             return true;
     return false;
 }
@@ -70,8 +76,8 @@ void fast_emit(struct fast_checks *fast, const struct moment *now, const struct 
             probe_emit_remember(&tail.emitter, checks, tail.scratch.predicates[0]);
     }
     scratch_end(&tail.scratch, as);
-    if (checks->method == METHOD_CONTROL || any_can_look_up(fast->f, checks, count)) {
-        tail.kind = checks->method == METHOD_CONTROL ? TAIL_TELL : TAIL_LOOK_UP;
+    if (checks->method == METHOD_CONTROL || has_second_chance(fast->f, checks, count)) {
+        tail.kind = checks->method == METHOD_CONTROL ? TAIL_TELL : TAIL_CHECK_AGAIN;
         if (now->saved)
             *now->saved = (struct borrowed){0}; /* the tail may borrow others */
         sass_bind(as, tail.passed, false);
@@ -83,7 +89,7 @@ void fast_emit(struct fast_checks *fast, const struct moment *now, const struct 
 }
 
 /* It is not known which check missed, so all are made again: the memos' as lookups that bring them up to date. */
-static void emit_lookups(struct fast_checks *fast, const struct fast_tail *tail)
+static void emit_second_chances(struct fast_checks *fast, const struct fast_tail *tail)
 {
     const struct moment now = {.live = &tail->live, .pending = &tail->pending};
     struct check others[DIRECT_MAX_CHECKS];
@@ -91,7 +97,8 @@ static void emit_lookups(struct fast_checks *fast, const struct fast_tail *tail)
     uint64_t remembered = 0;
     for (const struct check *check = tail->checks; check < tail->checks + tail->count; check++) {
         if (!can_look_up(fast->f, check)) {
-            others[other_count++] = *check;
+            others[other_count] = *check;
+            others[other_count++].masks = true;
             continue;
         }
         struct check lookup = check->method == METHOD_ARGUMENT ? direct_second_chance(fast->f, check) : *check;
@@ -121,8 +128,8 @@ static void emit_tail(struct fast_checks *fast, const struct fast_tail *tail)
         sass_bind(as, restore, true);
     }
     scratch_end(&tail->scratch, as);
-    if (tail->kind == TAIL_LOOK_UP) {
-        emit_lookups(fast, tail);
+    if (tail->kind == TAIL_CHECK_AGAIN) {
+        emit_second_chances(fast, tail);
     } else if (tail->kind == TAIL_TELL) {
         slow_emit_event(fast->calls, tail->checks->site);
         emit_jump(as, tail->passed);

@@ -141,7 +141,7 @@ static bool is_for_clusters(const struct sass_insn *insn)
 
 static void survey(struct function *f)
 {
-    f->may_cluster = !f->source->is_kernel && f->arch->traits->has_clusters;
+    f->may_cluster = (!f->source->is_kernel || f->source->declares_clusters) && f->arch->traits->has_clusters;
     for (const struct sass_insn *insn = f->graph.insns; insn < f->graph.insns + f->graph.insn_count; insn++) {
         if (insn->unit == SASS_UNIT_TENSOR || insn->unit == SASS_UNIT_WARPGROUP)
             SASS_EACH_READ (span, insn)

@@ -1,6 +1,7 @@
 // Kernels whose threads combine their work through shared memory, shuffles and atomics.
 #include "bench.h"
 
+#include <cooperative_groups.h>
 #include <cuda_fp16.h>
 
 __global__ void tree_sum(float *sums, const float *in, int n)
@@ -24,6 +25,39 @@ BENCHMARK(kernels, tree_reduction)
     auto in = random_reals(n, 1);
     DeviceArray<float> sums(blocks_for(n));
     measure(sums, [&] { tree_sum<<<blocks_for(n), 256, 256 * sizeof(float)>>>(sums, in, n); });
+}
+
+// The kernel does not know of clusters, yet its shared addresses carry each block's rank.
+BENCHMARK(kernels, tree_reduction_in_clusters)
+{
+    const int n = 48 << 20;
+    auto in = random_reals(n, 1);
+    DeviceArray<float> sums(blocks_for(n));
+    cudaLaunchAttribute cluster = {};
+    cluster.id = cudaLaunchAttributeClusterDimension;
+    cluster.val.clusterDim = {2, 1, 1};
+    cudaLaunchConfig_t config = {blocks_for(n), 256, 256 * sizeof(float), 0, &cluster, 1};
+    measure(sums, [&] { CHECK(cudaLaunchKernelEx(&config, tree_sum, sums.data, in.data, n)); });
+}
+
+// Each group of 8 lanes sums one short row.
+__global__ void sum_by_tiles(float *sums, const float *in)
+{
+    auto tile = cooperative_groups::tiled_partition<8>(cooperative_groups::this_thread_block());
+    float value = in[thread_index()];
+    for (int round = 0; round < 2 + thread_index() / 8 % 2; round++)
+        for (int distance = 4; distance > 0; distance /= 2)
+            value += tile.shfl_xor(value, distance);
+    if (tile.thread_rank() == 0)
+        sums[thread_index() / 8] = value;
+}
+
+BENCHMARK(kernels, tile_shuffles)
+{
+    const int n = 48 << 20;
+    auto in = random_reals(n, 1);
+    DeviceArray<float> sums(n / 8);
+    measure(sums, [&] { sum_by_tiles<<<blocks_for(n), 256>>>(sums, in); });
 }
 
 // Gives every thread of the block the combination of all their values.

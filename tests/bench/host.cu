@@ -138,6 +138,22 @@ BENCHMARK(crowd, rows_in_100k_allocations)
     measure_rows(crowd());
 }
 
+// Any free empties the cache of valid ranges, so each of these launches fills it again.
+BENCHMARK(crowd, rows_after_each_free)
+{
+    const int threads = 48 << 20;
+    auto whole = random_reals(ROW, 1);
+    float *row = whole;
+    auto rows = generate<float *>(1, [=] __device__(int) { return row; });
+    DeviceArray<float> sums(threads);
+    measure(sums, [&] {
+        void *block;
+        CHECK(cudaMallocAsync(&block, 4, 0));
+        CHECK(cudaFreeAsync(block, 0));
+        sum_rows<<<threads / 256, 256>>>(sums, rows, 1);
+    });
+}
+
 BENCHMARK(crowd, stream_among_100k)
 {
     const int n = 64 << 20;

@@ -11,7 +11,7 @@
 enum {
     /* In a graph of up to this many kernels, any free renews the nodes that find their pointers in memory. */
     SMALL_GRAPH = 64,
-    ATTRIBUTE_DEVICE_UPDATABLE = 13, /* older headers lack it */
+
 };
 
 struct node {
@@ -86,16 +86,6 @@ static void node_describe(struct node *node, const CUDA_KERNEL_NODE_PARAMS_v2 *p
     node->coverage = launch_coverage(kernel, node->added && node->added->flags & GMC_LAUNCH_QUIET);
 }
 
-/* New parameters from the host would undo what kernels have changed. */
-static bool is_updated_on_device(CUgraphNode handle)
-{
-    union {
-        int updatable;
-        CUkernelNodeAttrValue value;
-    } attribute = {0};
-    return !driver.cuGraphKernelNodeGetAttribute(handle, ATTRIBUTE_DEVICE_UPDATABLE, &attribute) && attribute.updatable;
-}
-
 static struct node *add_node(struct exec *exec, CUgraphNode handle, CUgraphNode parent, bool changeable)
 {
     if (changeable)
@@ -112,7 +102,7 @@ static void add_kernel_node(struct exec *exec, CUgraphNode handle, CUgraphNode p
     node->is_kernel = true;
     exec->kernel_count++;
     node_describe(node, &params);
-    if (is_updated_on_device(handle))
+    if (graph_node_is_updatable(handle)) /* new parameters from the host would undo what kernels have changed */
         node_clear(node);
 }
 
@@ -343,7 +333,7 @@ static bool renew(struct call *call, CUgraphExec handle, struct node *node)
     params.kernelParams = NULL;
     params.extra = extra;
     struct node_launch renewed;
-    if (!node->handle || graph_node_begin(&renewed, call, &params, node->added))
+    if (!node->handle || graph_node_begin(&renewed, call, NULL, &params, node->added))
         return false;
     CUresult result = driver.cuGraphExecKernelNodeSetParams_v2(handle, node->handle, &renewed.params);
     if (!result)

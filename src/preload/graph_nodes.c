@@ -37,8 +37,17 @@ const void *graph_node_function(const CUDA_KERNEL_NODE_PARAMS_v2 *params)
     return params->func ?: (const void *)params->kern;
 }
 
-CUresult graph_node_begin(struct node_launch *node, struct call *call, const CUDA_KERNEL_NODE_PARAMS_v2 *given,
-                          const struct gmc_launch *renewed)
+bool graph_node_is_updatable(CUgraphNode handle)
+{
+    union {
+        int updatable;
+        CUkernelNodeAttrValue value;
+    } attribute = {0};
+    return !driver.cuGraphKernelNodeGetAttribute(handle, ATTRIBUTE_DEVICE_UPDATABLE, &attribute) && attribute.updatable;
+}
+
+CUresult graph_node_begin(struct node_launch *node, struct call *call, CUgraphNode handle,
+                          const CUDA_KERNEL_NODE_PARAMS_v2 *given, const struct gmc_launch *renewed)
 {
     if (!given)
         return CUDA_ERROR_INVALID_VALUE;
@@ -49,6 +58,7 @@ CUresult graph_node_begin(struct node_launch *node, struct call *call, const CUD
                                      .context = node->params.func ? NULL : node->params.ctx,
                                      .shared_bytes = node->params.sharedMemBytes,
                                      .cluster = !renewed || renewed->shared_mask != UINT32_MAX,
+                                     .updatable = handle && graph_node_is_updatable(handle),
                                      .params = node->params.kernelParams,
                                      .extra = node->params.extra,
                                      .renewed = renewed};
@@ -62,7 +72,7 @@ CUresult on_add_kernel_node(struct call *call, CUgraphNode *ret, CUgraph graph, 
                             size_t count, const CUDA_KERNEL_NODE_PARAMS_v2 *params)
 {
     struct node_launch node;
-    return graph_node_begin(&node, call, params, NULL)
+    return graph_node_begin(&node, call, NULL, params, NULL)
                ?: launch_end(&node.launch,
                              FORWARD(cuGraphAddKernelNode_v2)(ret, graph, dependencies, count, &node.params));
 }
@@ -70,8 +80,20 @@ CUresult on_add_kernel_node(struct call *call, CUgraphNode *ret, CUgraph graph, 
 CUresult on_set_kernel_node(struct call *call, CUgraphNode handle, const CUDA_KERNEL_NODE_PARAMS_v2 *params)
 {
     struct node_launch node;
-    return graph_node_begin(&node, call, params, NULL)
+    return graph_node_begin(&node, call, handle, params, NULL)
                ?: launch_end(&node.launch, FORWARD(cuGraphKernelNodeSetParams_v2)(handle, &node.params));
+}
+
+/* The node's pointers were traced on the ground that they stay as they are. */
+CUresult on_set_node_attribute(struct call *call, CUgraphNode handle, int attribute, const void *value)
+{
+    CUresult result = FORWARD(cuGraphKernelNodeSetAttribute)(handle, attribute, value);
+    CUDA_KERNEL_NODE_PARAMS_v2 params = {0};
+    struct node_launch node;
+    if (!result && attribute == ATTRIBUTE_DEVICE_UPDATABLE && !driver.cuGraphKernelNodeGetParams_v2(handle, &params) &&
+        !graph_node_begin(&node, call, handle, &params, NULL))
+        launch_end(&node.launch, driver.cuGraphKernelNodeSetParams_v2(handle, &node.params));
+    return result;
 }
 
 static CUresult end_exec_change(struct node_launch *node, CUgraphExec exec, CUgraphNode handle, CUresult result)
@@ -92,7 +114,7 @@ CUresult on_exec_set_kernel_node(struct call *call, CUgraphExec exec, CUgraphNod
                                  const CUDA_KERNEL_NODE_PARAMS_v2 *params)
 {
     struct node_launch node;
-    return graph_node_begin(&node, call, params, NULL)
+    return graph_node_begin(&node, call, handle, params, NULL)
                ?: end_exec_change(&node, exec, handle,
                                   FORWARD(cuGraphExecKernelNodeSetParams_v2)(exec, handle, &node.params));
 }
@@ -110,7 +132,7 @@ CUresult on_exec_set_node(struct call *call, CUgraphExec exec, CUgraphNode handl
         return transfers ? end_exec_transfer(transfer_of_node(given), exec, handle, result) : result;
     }
     struct node_launch node;
-    CUresult result = graph_node_begin(&node, call, &given->kernel, NULL);
+    CUresult result = graph_node_begin(&node, call, handle, &given->kernel, NULL);
     struct node_params params = *given;
     params.kernel = node.params;
     return result ?: end_exec_change(&node, exec, handle, FORWARD(cuGraphExecNodeSetParams)(exec, handle, &params));
@@ -128,7 +150,7 @@ static CUresult forward_node(struct call *call, const struct node_target *to, st
 static CUresult forward_kernel_node(struct call *call, const struct node_target *to, const struct node_params *given)
 {
     struct node_launch node;
-    CUresult result = graph_node_begin(&node, call, &given->kernel, NULL);
+    CUresult result = graph_node_begin(&node, call, to->node, &given->kernel, NULL);
     struct node_params params = *given;
     params.kernel = node.params;
     return result ?: launch_end(&node.launch, forward_node(call, to, &params));

@@ -10,6 +10,9 @@ struct node_launch {
 
 const void *graph_node_function(const CUDA_KERNEL_NODE_PARAMS_v2 *params);
 
-/* As launch_begin; `renewed` is as in its request. */
-CUresult graph_node_begin(struct node_launch *node, struct call *call, const CUDA_KERNEL_NODE_PARAMS_v2 *given,
-                          const struct gmc_launch *renewed);
+/* Whether kernels may change its arguments. */
+bool graph_node_is_updatable(CUgraphNode handle);
+
+/* As launch_begin; `renewed` is as in its request. `handle` is NULL for a new node. */
+CUresult graph_node_begin(struct node_launch *node, struct call *call, CUgraphNode handle,
+                          const CUDA_KERNEL_NODE_PARAMS_v2 *given, const struct gmc_launch *renewed);

@@ -96,7 +96,7 @@ static void fill_added(struct launch *launch, const struct launch_request *reque
         .flags = (launch->filtered ? GMC_LAUNCH_QUIET : 0) | (launch->stream ? 0 : GMC_LAUNCH_GRAPH) |
                  (session_wants(GMC_SETTING_STOP_ON_FAULT) ? GMC_LAUNCH_STOP_ON_FAULT : 0),
         .range_count = plan->pointer_count + plan->spare_ranges,
-        .loose_pointers = launch->filtered
+        .loose_pointers = launch->filtered || request->updatable
                               ? UINT32_MAX
                               : verdicts_crossing_pointers(context, kernel->module->rewritten.id, plan->function),
     };

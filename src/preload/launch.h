@@ -4,12 +4,15 @@
 #include "preload/arguments.h"
 #include "preload/call.h"
 
+enum { ATTRIBUTE_DEVICE_UPDATABLE = 13 }; /* older headers lack it */
+
 struct launch_request {
     const void *function; /* a CUfunction or a CUkernel */
     CUstream stream;      /* as call_stream returns it; NULL for a graph node */
     CUcontext context;    /* of a graph node; NULL for the current one */
     unsigned shared_bytes;
-    bool cluster; /* it may run in clusters, whatever the kernel declares */
+    bool cluster;   /* it may run in clusters, whatever the kernel declares */
+    bool updatable; /* kernels may change its arguments */
     void **params, **extra;
     const struct gmc_launch *renewed; /* for a node that gets new bounds: what it was given before */
 };

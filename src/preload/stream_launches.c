@@ -32,6 +32,7 @@ CUresult on_launch_ex(struct call *call, const CUlaunchConfig *config, CUfunctio
     struct launch_request request = {function, call_stream(call, config->hStream),
                                      .shared_bytes = config->sharedMemBytes, .params = params, .extra = extra};
     request.cluster = has_attribute(config, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION);
+    request.updatable = has_attribute(config, ATTRIBUTE_DEVICE_UPDATABLE);
     if (has_attribute(config, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT) ||
         has_attribute(config, ATTRIBUTE_COMPLETION_EVENT))
         call->traits |= ORDERS;

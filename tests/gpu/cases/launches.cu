@@ -310,3 +310,43 @@ CASE(programmatic_dependent_launch)
     finish();
     EXPECT_EQUAL(fetch(out), bad ? 0 : STORED);
 }
+
+#if CUDART_VERSION >= 12040
+static __global__ void retarget(const cudaGraphDeviceNode_t *node, int *to)
+{
+    cudaGraphKernelNodeSetParam(*node, 0, &to, sizeof to);
+}
+
+STORE_KERNEL(store_retargeted) // FAULT out-of-bounds global write 4 bytes=400 reports=+
+
+CASE(kernel_changes_the_pointer_of_a_later_node)
+{
+    for (bool at_launch : {true, false}) {
+        Stream stream;
+        int *small = allocate(1), *large = allocate(100);
+        auto *handle = allocate<cudaGraphDeviceNode_t>(1);
+        cudaLaunchAttribute updatable = {};
+        updatable.id = cudaLaunchAttributeDeviceUpdatableKernelNode;
+        updatable.val.deviceUpdatableKernelNode.deviceUpdatable = 1;
+        cudaLaunchConfig_t config = {1, 1, 0, stream, &updatable, at_launch};
+        cudaGraph_t graph;
+        CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal));
+        retarget<<<1, 1, 0, stream>>>(handle, large);
+        CHECK(cudaLaunchKernelEx(&config, store_retargeted, small, 99 + bad));
+        CHECK(cudaStreamEndCapture(stream, &graph));
+        cudaGraphNode_t nodes[2];
+        size_t count = 2;
+        CHECK(cudaGraphGetNodes(graph, nodes, &count));
+        if (!at_launch)
+            CHECK(cudaGraphKernelNodeSetAttribute(nodes[1], updatable.id, &updatable.val));
+        CHECK(cudaGraphKernelNodeGetAttribute(nodes[1], updatable.id, &updatable.val));
+        CHECK(cudaMemcpy(handle, &updatable.val.deviceUpdatableKernelNode.devNode, sizeof *handle, cudaMemcpyDefault));
+        cudaGraphExec_t exec;
+        CHECK(cudaGraphInstantiate(&exec, graph));
+        CHECK(cudaGraphUpload(exec, stream));
+        CHECK(cudaGraphLaunch(exec, stream));
+        finish();
+        EXPECT_EQUAL(fetch(large + 99), bad ? 0 : STORED);
+    }
+}
+#endif

@@ -103,6 +103,9 @@ static uint32_t take(struct free_list *list)
         uint32_t item = list->first;
         list->first = shadows[item].next;
         list->count--;
+        /* The next one has long been out of the CPU's cache. */
+        __builtin_prefetch(unit_address(list->first), 1);
+        __builtin_prefetch(&shadows[list->first], 1);
         return item;
     }
     size_t size = (size_t)list->units * UNIT, start = ROUND_UP(used_bytes, MIN(size, 16));

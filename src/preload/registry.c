@@ -11,6 +11,8 @@ enum {
     MAX_QUEUE_DEPTH = 2048, /* launches; the driver makes the host wait before it is further ahead than this */
     NEARBY = 1 << 20,       /* how far outside every block a pointer may still be of interest */
     START_BITS = 14,
+    REGION_SHIFT = 21,
+    REGIONS = 1 << 16,
 };
 
 struct queue {
@@ -36,6 +38,9 @@ static struct queue retired = {TAILQ_HEAD_INITIALIZER(retired.blocks), 0};
 static uint64_t now, last_free, launches, oldest_launch = GMC_NEVER;
 static uint64_t lowest = UINT64_MAX, highest, live_bytes, padding_cost;
 static uint32_t last_epoch, launch_epoch;
+/* A bit for each region that has had a block nearby. Host pointers lie among the blocks, and arguments are full of
+ * them. */
+static uint64_t used_regions[REGIONS / 64];
 
 static struct block **start_slot(enum layer layer, uint64_t start)
 {
@@ -161,7 +166,17 @@ const struct block *registry_nearest(uint64_t address)
 
 bool registry_may_know(uint64_t address)
 {
-    return address + NEARBY >= lowest && address <= highest;
+    uint64_t region = (address >> REGION_SHIFT) % REGIONS;
+    return address + NEARBY >= lowest && address <= highest && used_regions[region / 64] >> region % 64 & 1;
+}
+
+static void mark_regions(const struct block *block)
+{
+    lowest = MIN(lowest, block->start);
+    highest = MAX(highest, block->end);
+    uint64_t first = (block->start - MIN(block->start, NEARBY)) >> REGION_SHIFT;
+    for (uint64_t region = first; region <= block->end >> REGION_SHIFT && region < first + REGIONS; region++)
+        used_regions[region % REGIONS / 64] |= 1ULL << region % 64;
 }
 
 void registry_each(enum layer layer, uint64_t start, uint64_t end, void (*visit)(struct block *, void *argument),
@@ -340,8 +355,8 @@ struct block *registry_add(enum layer layer, const struct block *model)
         record->guard_end = block->end;
         share_padding(block);
     }
-    lowest = MIN(lowest, block->start);
-    highest = MAX(highest, block->end);
+    if (layer == LAYER_DRIVER)
+        mark_regions(block);
     account(block, +1);
     publish(block);
     return block;

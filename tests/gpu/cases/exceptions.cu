@@ -77,11 +77,11 @@ static __global__ void dispatch(int *out, routine given, int bad)
     out[threadIdx.x] = call_through(given, bad && threadIdx.x == 3); // CALLER
 }
 
-CASE(call_through_a_null_pointer, fatal, native_bad, every_build)
+CASE(call_through_a_null_pointer, fatal, every_build)
 {
     int *out = allocate(8);
     dispatch<<<1, 8>>>(out, nullptr, bad); // LAUNCHED
-    SAME_AS_NATIVE(cudaDeviceSynchronize());
+    EXPECT_EQUAL(cudaDeviceSynchronize() != cudaSuccess, bad);
     EXPECT(bad || fetch(out + 3) == 43);
     // SAYS not to a device function
 }

@@ -470,7 +470,7 @@ static void propagate(struct origins *origins, uint32_t b, bool *stale)
     if (flow == SASS_FLOW_CALL || flow == SASS_FLOW_CALL_INDIRECT)
         forget_stack(origins);
     SASS_EACH_SUCCESSOR (next, graph, block)
-        if (flow != SASS_FLOW_CALL_EXTERNAL && (flow != SASS_FLOW_RETURN || *next < graph->code_blocks))
+        if (flow != SASS_FLOW_CALL_EXTERNAL && (!sass_flow_returns(flow) || *next < graph->code_blocks))
             stale[*next] |= flow_into(origins, *next, *next <= b);
     if (flow >= SASS_FLOW_CALL && flow <= SASS_FLOW_CALL_EXTERNAL && b + 1 < graph->code_blocks) {
         forget_clobbered(origins, block, flow);

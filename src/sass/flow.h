@@ -25,6 +25,11 @@ enum sass_target_kind {
 
 enum sass_flow sass_flow(const struct sass_insn *insn);
 
+static inline bool sass_flow_returns(enum sass_flow flow)
+{
+    return flow == SASS_FLOW_RETURN || flow == SASS_FLOW_RETURN_EXTERNAL;
+}
+
 /* Whether some threads may go on to the next instruction instead. */
 bool sass_is_conditional(const struct sass_insn *insn);
 

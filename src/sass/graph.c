@@ -100,8 +100,10 @@ static const char *connect(struct sass_graph *graph, const struct sass_entry *en
         enum sass_flow flow = sass_flow(last);
         if (sass_target_kind(last) == SASS_TARGET_CODE && last->opcode != SASS_BSSY)
             add_edge(graph, block, graph->block_of[sass_graph_target(graph, block->end - 1)]);
-        else if (flow == SASS_FLOW_CALL_INDIRECT || flow == SASS_FLOW_RETURN)
-            add_edge(graph, block, flow == SASS_FLOW_RETURN ? return_points : callees);
+        else if (flow == SASS_FLOW_CALL_INDIRECT)
+            add_edge(graph, block, callees);
+        else if (sass_flow_returns(flow)) /* an external return too, since a function may call itself */
+            add_edge(graph, block, return_points);
         else if (flow == SASS_FLOW_SWITCH)
             add_entries(graph, block, block->end - 1, &entry, end);
         if (flow == SASS_FLOW_SWITCH && !block->edge_count)

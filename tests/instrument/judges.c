@@ -19,6 +19,28 @@ static void judge_registers(struct listing *listing)
         complain(listing, 0, "the register count has gone from %u to %u", before, after);
 }
 
+static void mark_visited(struct listing *listing, uint32_t at, void *state)
+{
+    (void)listing;
+    (*(bool **)state)[at] = true;
+}
+
+static bool never_changes(void *into, const void *from)
+{
+    (void)into, (void)from;
+    return false;
+}
+
+/* The other judges see only what they can reach, so they would pass code that is entered in a way that they miss. */
+static void judge_reach(struct listing *listing)
+{
+    AUTO_FREE bool *visited = xcalloc(listing->count, sizeof *visited);
+    listing_solve(listing, &(struct analysis){sizeof visited, .step = mark_visited, .merge = never_changes}, &visited);
+    for (uint32_t at = 0; at < listing->count; at++)
+        if (!visited[at] && listing->lines[at].insn.memory && visited[start_of_clone(listing->function, at)])
+            complain(listing, at, "nothing leads to it");
+}
+
 void judge_original(struct listing *ret, const struct cubin *cubin, size_t index, const char *version)
 {
     const struct cubin_function *function = &cubin->functions.items[index];
@@ -26,6 +48,7 @@ void judge_original(struct listing *ret, const struct cubin *cubin, size_t index
     ret->version = version;
     if (!ret->count)
         return;
+    judge_reach(ret);
     judge_timing(ret);
     judge_scoreboards(ret);
 }

@@ -85,7 +85,7 @@ static void add_edge(struct listing *listing, uint32_t from, uint32_t to)
     listing->lines[to].targeted = true;
 }
 
-static uint32_t start_of_clone(const struct cubin_function *function, uint32_t index)
+uint32_t start_of_clone(const struct cubin_function *function, uint32_t index)
 {
     uint32_t start = 0;
     ARRAY_EACH (clone, function->clones)
@@ -102,6 +102,15 @@ static void add_return_points(struct listing *listing, uint32_t at)
     ARRAY_EACH (call, source->calls)
         if (!callee || sass_flow(&source->lines[*call].insn) == SASS_FLOW_CALL_INDIRECT ||
             listing_target(source, *call) == callee)
+            add_edge(listing, at, *call + 1);
+}
+
+/* A function that follows the calling convention calls itself without a relocation. */
+static void add_recursion_points(struct listing *listing, uint32_t at)
+{
+    const struct listing *source = listing->source;
+    ARRAY_EACH (call, source->calls)
+        if (sass_flow(&source->lines[*call].insn) == SASS_FLOW_CALL && listing_target(source, *call) == 0)
             add_edge(listing, at, *call + 1);
 }
 
@@ -132,6 +141,8 @@ void listing_connect(struct listing *listing, uint32_t at)
         add_edge(listing, at, 1 + (has_new_return_address(listing, at) ? at : line->original));
     } else if (flow == SASS_FLOW_RETURN) {
         add_return_points(listing, at);
+    } else if (flow == SASS_FLOW_RETURN_EXTERNAL) {
+        add_recursion_points(listing, at);
     }
     line->falls_through &= at + 1 < listing->count;
 }

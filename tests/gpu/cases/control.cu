@@ -48,6 +48,48 @@ CASE(recursion)
     EXPECT_EQUAL(fetch(out), expected);
 }
 
+struct Branch {
+    Branch *left, *right;
+    unsigned value;
+};
+
+// Loads are in flight where the paths with and without a call meet.
+static __host__ __device__ __noinline__ void visit(const Branch *at, unsigned key, unsigned *sum)
+{
+    if (!at)
+        return;
+    if ((at->value ^ key) & 7)
+        visit(at->left, key, sum);
+    *sum = *sum * 3 + at->value;
+    if ((at->value ^ key) & 56)
+        visit(at->right, key, sum);
+    *sum ^= key;
+}
+
+CASE(recursion_that_diverges)
+{
+    const int count = 31, threads = 4096;
+    auto tree_at = [](Branch *base, Branch *tree) {
+        for (int i = 0; i < count; i++)
+            tree[i] = {i < count / 2 ? base + 2 * i + 1 : nullptr, i < count / 2 ? base + 2 * i + 2 : nullptr,
+                       scramble(i)};
+    };
+    Branch on_host[count], *root = allocate<Branch>(count);
+    tree_at(root, on_host);
+    CHECK(cudaMemcpy(root, on_host, sizeof on_host, cudaMemcpyHostToDevice));
+    unsigned *out = allocate<unsigned>(threads);
+    run_grid(threads / 256, 256, 0, [=] __device__ {
+        unsigned sum = 0;
+        visit(root, scramble(thread_index()), &sum);
+        out[thread_index()] = sum;
+    });
+    std::vector<unsigned> expected(threads);
+    tree_at(on_host, on_host);
+    for (int i = 0; i < threads; i++)
+        visit(on_host, scramble(i), &expected[i]);
+    EXPECT(download(out, threads) == expected);
+}
+
 static __device__ __noinline__ int pick_first(const int *values, int)
 {
     return values[0];

@@ -29,7 +29,10 @@ static struct block *block_holding(uint64_t word)
     struct block *captured = registry_before(LAYER_CAPTURED, word);
     if (block_holds(captured, word))
         return captured;
-    return block_holds(block, word) && !(block->is_pool && block_is_live(block)) ? block : NULL;
+    if (!block_holds(block, word) || block_is_live(block))
+        return NULL;
+    block->used_dead = true;
+    return block;
 }
 
 /* A word outside every block may be a good pointer to memory that only the driver knows, or to pageable memory. */
@@ -97,18 +100,17 @@ static bool is_covered(const struct gmc_bound *ranges, size_t count, uint64_t wo
     return false;
 }
 
-/* There may be hundreds, so each block that gets one is marked. */
+/* There may be hundreds, so each block that gets one is marked. The search goes on to the end, for freed blocks. */
 static void fill_spare_ranges(const struct arguments *arguments, struct gmc_bound *ranges, size_t traced, size_t limit)
 {
     static uint64_t calls;
     size_t count = traced;
     calls++;
-    for (uint32_t offset = 0; count < limit && offset + sizeof(uint64_t) <= arguments->own_size; offset += 4) {
+    for (uint32_t offset = 0; traced < limit && offset + sizeof(uint64_t) <= arguments->own_size; offset += 4) {
         uint64_t word = word_at(arguments, offset);
         struct block *block = registry_may_know(word) && !is_covered(ranges, traced, word) ? block_holding(word) : NULL;
-        if (block && !block_is_live(block))
-            block->used_dead = true;
-        if (is_usable(block) && block->listed_in != calls) {
+
+        if (count < limit && is_usable(block) && block->listed_in != calls) {
             block->listed_in = calls;
             ranges[count++] = range_of(block);
         }

@@ -59,7 +59,7 @@ static void learn_cluster_size(struct kernel *kernel, const void *handle, CUdevi
 static void observe_use(struct block *block, uint64_t address, void *argument)
 {
     struct launch *launch = argument;
-    block->used_dead = !block_is_live(block);
+
     if (launch->stream) {
         order_used(launch->call, block, address, launch->stream, block->history ? kernel_name(launch->kernel) : 0);
     } else if (block->capture && block->capture == capture_current()) {

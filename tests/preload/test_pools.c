@@ -238,6 +238,20 @@ static void a_running_kernel_may_be_handed_a_reused_address(void)
     assert_int_equal(claim_in(&running, block), GMC_CLAIM_LATER);
 }
 
+static void a_stale_argument_stays_freed_when_the_spare_ranges_are_full(void)
+{
+    start();
+    CUdeviceptr live = allocate(8), stale = 0, again = 0;
+    OK(cuMemAllocAsync(&stale, 64 << 20, NULL));
+    struct fill_arguments arguments = {allocate(8), (int)live, (int)(live >> 32), stale};
+    OK(cuMemFreeAsync(stale, NULL));
+    OK(cuLaunchKernel(fill, 1, 1, 1, 1, 1, 1, 0, NULL, FILL_PARAMS(arguments), NULL));
+    struct double_added queued = double_last_run()->added;
+    OK(cuMemAllocAsync(&again, 64 << 20, NULL));
+    assert_int_equal(again, stale);
+    assert_int_equal(claim_in(&queued, stale), GMC_CLAIM_FREED);
+}
+
 static void a_replay_finds_a_freed_tensor(void)
 {
     import_torch("2.11.0");
@@ -307,6 +321,7 @@ int main(void)
 #endif
         SCENARIO(abandoned_captures_end),
         SCENARIO(a_running_kernel_may_be_handed_a_reused_address),
+        SCENARIO(a_stale_argument_stays_freed_when_the_spare_ranges_are_full),
         SCENARIO(a_replay_finds_a_freed_tensor),
         SCENARIO(tensors_of_the_captured_stream_stay_valid),
         SCENARIO(a_replay_judges_its_memsets_again),

@@ -30,9 +30,10 @@ struct node {
 };
 
 struct exec {
-    CUgraph graph;    /* the one that it was made from */
-    bool holds_graph; /* the program has destroyed that, but the driver needs its nodes to change this */
-    bool has_events;  /* it orders other streams */
+    CUgraph graph;     /* the one that it was made from */
+    bool holds_graph;  /* the program has destroyed that, but the driver needs its nodes to change this */
+    bool has_events;   /* it orders other streams */
+    bool has_disabled; /* the program has disabled a node at some time */
     bool is_counted;
     uint64_t counts[COVERAGE_COUNT];
     uint64_t renewed_at; /* registry_last_free when its nodes were last looked at, or GMC_NEVER */
@@ -211,7 +212,8 @@ CUresult on_instantiate_with(struct call *call, CUgraphExec *ret, CUgraph graph,
     return instantiated(FORWARD(cuGraphInstantiateWithFlags)(ret, graph, flags_or_params), ret, graph);
 }
 
-/* The driver pairs the new graph's nodes with the old ones by itself, and does not say how. */
+/* The driver pairs the new graph's nodes with the old ones by itself, and does not say how. Those that were disabled
+ * stay so, and then any node may be one that does not run. */
 static CUresult updated(CUresult result, CUgraphExec handle, CUgraph graph)
 {
     const struct exec *old = result ? NULL : find_exec(handle);
@@ -220,6 +222,11 @@ static CUresult updated(CUresult result, CUgraphExec handle, CUgraph graph)
     struct exec *exec = exec_create(old->graph, graph);
     HOLD(LOCK_STATE);
     exec->holds_graph = old->holds_graph;
+    exec->has_disabled = old->has_disabled;
+    ARRAY_EACH (node, exec->nodes) {
+        if (exec->has_disabled)
+            node_clear(node);
+    }
     exec_destroy(map_put(&execs, handle, exec));
     return result;
 }
@@ -290,6 +297,8 @@ CUresult on_node_set_enabled(struct call *call, CUgraphExec handle, CUgraphNode 
     CUresult result = FORWARD(cuGraphNodeSetEnabled)(handle, node_handle, enabled);
     struct exec *exec = result ? NULL : find_exec(handle);
     struct node *node = find_node(exec, node_handle);
+    if (exec && !enabled)
+        exec->has_disabled = true;
     if (node) {
         node->disabled = !enabled;
         exec->is_counted = false;

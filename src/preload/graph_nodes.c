@@ -85,14 +85,27 @@ CUresult on_set_kernel_node(struct call *call, CUgraphNode handle, const CUDA_KE
 }
 
 /* The node's pointers were traced on the ground that they stay as they are. */
+static void loosen(struct call *call, CUgraphNode handle)
+{
+    CUDA_KERNEL_NODE_PARAMS_v2 params = {0};
+    if (driver.cuGraphKernelNodeGetParams_v2(handle, &params))
+        return;
+    struct kernel *kernel = launch_kernel(graph_node_function(&params), params.func ? NULL : params.ctx);
+    const void *added = kernel_is_rewritten(kernel) ? arguments_added(kernel, params.kernelParams, params.extra) : NULL;
+    if (!added)
+        return;
+    struct gmc_launch before;
+    memcpy(&before, added, sizeof before);
+    struct node_launch node;
+    if (!graph_node_begin(&node, call, handle, &params, &before))
+        launch_end(&node.launch, driver.cuGraphKernelNodeSetParams_v2(handle, &node.params));
+}
+
 CUresult on_set_node_attribute(struct call *call, CUgraphNode handle, int attribute, const void *value)
 {
     CUresult result = FORWARD(cuGraphKernelNodeSetAttribute)(handle, attribute, value);
-    CUDA_KERNEL_NODE_PARAMS_v2 params = {0};
-    struct node_launch node;
-    if (!result && attribute == ATTRIBUTE_DEVICE_UPDATABLE && !driver.cuGraphKernelNodeGetParams_v2(handle, &params) &&
-        !graph_node_begin(&node, call, handle, &params, NULL))
-        launch_end(&node.launch, driver.cuGraphKernelNodeSetParams_v2(handle, &node.params));
+    if (!result && attribute == ATTRIBUTE_DEVICE_UPDATABLE)
+        loosen(call, handle);
     return result;
 }
 

@@ -196,12 +196,45 @@ static void threads_change_their_own_graphs_at_once(void)
     assert_int_equal(replay(exec).pointer.high, 100);
 }
 
+static void a_disabled_node_stays_so_after_an_update(void)
+{
+    CUgraph graph = NULL;
+    CUgraphNode node = NULL;
+    start();
+    CUDA_MEMSET_NODE_PARAMS set = {.dst = allocate(100), .elementSize = 1, .width = 100, .height = 1};
+    OK(cuGraphCreate(&graph, 0));
+    OK(cuGraphAddMemsetNode(&node, graph, NULL, 0, &set, NULL));
+    CUgraphExec exec = instantiate(graph);
+    OK(cuGraphNodeSetEnabled(exec, node, 0));
+    OK(cuGraphExecUpdate_v2(exec, graph, NULL));
+    OK(cuMemFree(set.dst));
+    replay(exec);
+    expect_no_finding();
+}
+
+static void a_node_that_kernels_may_update_has_loose_pointers(void)
+{
+    enum { DEVICE_UPDATABLE = 13 };
+    CUgraphNode node = NULL;
+    start();
+    CUgraph graph = capture(allocate(8));
+    struct double_added before = replay(instantiate(graph));
+    OK(cuGraphGetNodes(graph, &node, &(size_t){1}));
+    OK(cuGraphKernelNodeSetAttribute(node, DEVICE_UPDATABLE, &(CUkernelNodeAttrValue){.priority = 1}));
+    struct double_added after = replay(instantiate(graph));
+    assert_int_equal(before.launch.loose_pointers, 0);
+    assert_int_equal(after.launch.loose_pointers, UINT32_MAX);
+    assert_int_equal(after.launch.number, before.launch.number);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         SCENARIO(a_changed_memset_node_is_checked),
         SCENARIO(replays_count_and_see_later_blocks),
         SCENARIO(a_free_renews_the_node),
+        SCENARIO(a_disabled_node_stays_so_after_an_update),
+        SCENARIO(a_node_that_kernels_may_update_has_loose_pointers),
         SCENARIO(a_node_that_cannot_be_renewed_is_reported),
         SCENARIO(built_nodes_get_bounds),
         SCENARIO(a_graphs_own_blocks_outlive_their_free),

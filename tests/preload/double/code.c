@@ -22,6 +22,7 @@ struct CUmod_st {
 };
 
 struct CUgraphNode_st {
+    bool updatable;
     CUgraph body; /* of a conditional node */
     CUfunction function;
     CUDA_MEMSET_NODE_PARAMS set; /* of a memset node */
@@ -338,6 +339,23 @@ API(cuGraphMemsetNodeGetParams, CUgraphNode node, CUDA_MEMSET_NODE_PARAMS *ret)
 
 API(cuGraphExecMemsetNodeSetParams, CUgraphExec exec, CUgraphNode node, const void *params, CUcontext context)
 {
+    return CUDA_SUCCESS;
+}
+
+API(cuGraphNodeSetEnabled, CUgraphExec exec, CUgraphNode node, unsigned enabled)
+{
+    return CUDA_SUCCESS;
+}
+
+API(cuGraphKernelNodeSetAttribute, CUgraphNode node, int attribute, const int *value)
+{
+    node->updatable = *value;
+    return CUDA_SUCCESS;
+}
+
+API(cuGraphKernelNodeGetAttribute, CUgraphNode node, int attribute, int *ret)
+{
+    *ret = node->updatable;
     return CUDA_SUCCESS;
 }
 

@@ -120,7 +120,7 @@ static void emit_checks_at(struct layout *layout, uint32_t index, struct stretch
 {
     struct check checks[DIRECT_MAX_CHECKS];
     sass_label careful = 0;
-    for (unsigned count, round = 0; (count = plan_take(&layout->plan, layout->f, checks)); round++) {
+    for (unsigned count, round = 0; (count = plan_take(&layout->plan, layout->f, checks));) {
         if (checks->method == METHOD_CONTROL) {
             emit_checks(layout, checks, count, careful);
             continue;
@@ -129,7 +129,7 @@ static void emit_checks_at(struct layout *layout, uint32_t index, struct stretch
             open->begin = index;
             open->first_entry = layout->entries.count;
         }
-        if (!round)
+        if (!round++)
             careful = ARRAY_PUSH(layout->entries, {index, sass_new_label(&layout->as)})->label;
         emit_checks(layout, checks, count, careful);
         for (unsigned i = 0; i < count; i++)

@@ -129,11 +129,12 @@ CASE(pointers_that_are_mixed_bitwise_are_not_traced)
     assert_true(s.kernel->plan.spare_ranges > 0);
 }
 
-CASE(a_run_of_shuffles_tests_its_mask_once_at_most)
+CASE(a_run_of_shuffles_tests_its_mask_once)
 {
     AUTO_SUBJECT s;
     subject_init(&s, state, "shuffles", NORMAL);
-    assert_true(!s.edit->code || count_hot(&s, SASS_S2R) <= 1);
+    find_original(&s, SASS_WARPSYNC);
+    assert_int_equal(count_hot(&s, SASS_S2R), s.cubin->sm >= 90); /* before that, a call meets out of line */
 }
 
 CASE(the_test_modes_do_what_they_say)
@@ -241,7 +242,7 @@ int main(__attribute__((unused)) int argc, char **argv)
         cmocka_unit_test(a_loop_remembers_the_bounds_of_a_loaded_pointer),
         cmocka_unit_test(a_choice_of_arguments_starts_with_the_bounds_of_one),
         cmocka_unit_test(pointers_that_are_mixed_bitwise_are_not_traced),
-        cmocka_unit_test(a_run_of_shuffles_tests_its_mask_once_at_most),
+        cmocka_unit_test(a_run_of_shuffles_tests_its_mask_once),
         cmocka_unit_test(the_test_modes_do_what_they_say),
         cmocka_unit_test(the_launch_tests_an_alignment_that_the_pointer_decides),
         cmocka_unit_test(the_check_tests_any_other_alignment),

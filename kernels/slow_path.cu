@@ -142,7 +142,7 @@ DEVICE verdict judge_access(const call &c, int32_t offset)
 }
 
 /* A kernel that is launched from the device gets its parent's gmc_launch. In such a module that is at one offset in
- * all kernels, and has no bounds after it. */
+ * all kernels, and those that can be launched so have no bounds after it. */
 DEVICE void pass_launch_on(const call &c, uint64_t buffer, uint32_t shared_size)
 {
     gmc_launch *child = (gmc_launch *)(buffer + c.launch - BANK_PARAMS);
@@ -151,6 +151,7 @@ DEVICE void pass_launch_on(const call &c, uint64_t buffer, uint32_t shared_size)
         *(uint32_t *)((char *)child + at) = bank0<uint32_t>(c.launch + at);
     child->shared_size = shared_size;
     child->shared_mask = 0xffffff;
+    child->range_count = 0;
 }
 
 DEVICE verdict judge_control(const call &c, uint32_t section_size)

@@ -161,7 +161,7 @@ static struct error *read_relocations(struct cubin *cubin, const struct cubin_se
 {
     const struct cubin_section *target = &cubin->elf->sections[section->header.sh_info];
     struct cubin_function *function = function_at(cubin, target->function);
-    if (!function && strcmp(target->name, ".nv.constant4") != 0)
+    if (!function && !(target->header.sh_flags & SHF_ALLOC))
         return NULL;
     Elf64_Rela entry;
     for (struct cursor cursor = section_cursor(section); section_next_reloc(section, &cursor, &entry);) {
@@ -171,9 +171,12 @@ static struct error *read_relocations(struct cubin *cubin, const struct cubin_se
         struct cubin_reloc reloc = {entry.r_offset,   ELF64_R_TYPE(entry.r_info),
                                     entry.r_addend,   symbol->name,
                                     symbol->variable, cubin->elf->sections[symbol->section].function};
+        struct cubin_function *named = function_at(cubin, reloc.function);
+        if (named && (named != function || (reloc.type != R_CUDA_ABS32_LO_32 && reloc.type != R_CUDA_ABS32_HI_32)))
+            named->address_taken = true;
         if (function)
             ARRAY_PUSH(function->relocs, reloc);
-        else
+        else if (!strcmp(target->name, ".nv.constant4"))
             ARRAY_PUSH(cubin->address_slots, reloc);
     }
     return NULL;

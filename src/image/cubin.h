@@ -52,6 +52,7 @@ struct cubin_function {
     uint32_t section, symbol;
     uint32_t info_section, bank_section, bank_symbol; /* .nv.info.F and .nv.constant0.F; 0 if absent */
     bool is_kernel, declares_clusters;
+    bool address_taken;        /* by code or data, other than for its own return addresses */
     bool uses_reserved_shared; /* it uses the reserved part of shared memory itself */
     const uint8_t *code;       /* not always aligned */
     uint32_t code_size;        /* a multiple of CUBIN_INSN_BYTES */

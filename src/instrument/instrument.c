@@ -46,7 +46,7 @@ static void plan_shared_memory(const struct function *f, struct gmc_kernel_plan 
     plan->shared_static = end - plan->shared_start;
 }
 
-/* A kernel that is launched from the device is given its parent's gmc_launch, so that must do for any kernel. */
+/* A kernel that is launched from the device is given its parent's gmc_launch, and no bounds after it. */
 static void prepare_nested_launches(struct module *module)
 {
     uint32_t largest = 0;
@@ -57,7 +57,7 @@ static void prepare_nested_launches(struct module *module)
         plan_shared_memory(f, &plan);
         if (plan.shared_static > largest)
             largest = plan.shared_static;
-        if (f->launch_room > sizeof(struct gmc_launch))
+        if (f->source->address_taken && f->launch_room > sizeof(struct gmc_launch))
             f->launch_room = sizeof(struct gmc_launch);
     }
     for (struct function *f = module->functions; f < end; f++)

@@ -21,3 +21,24 @@ CASE(dynamic_parallelism)
     finish();
     EXPECT_EQUAL(fetch(values + 31), 32 - bad);
 }
+
+__global__ void listed_child(int *values, int shift)
+{
+    values[shift] = 5; // FAULT out-of-bounds global write 4
+}
+
+__device__ void (*children[])(int *, int) = {listed_child, child};
+
+// Only the host launches this one, so it has bounds of its own.
+__global__ void choosing_parent(int *values, const int *choice, int shift)
+{
+    children[*choice]<<<1, 1>>>(values, shift);
+}
+
+CASE(child_from_a_table)
+{
+    int *values = allocate(1);
+    choosing_parent<<<1, 1>>>(values, allocate(1), bad);
+    finish();
+    EXPECT_EQUAL(fetch(values), bad ? 0 : 5);
+}

@@ -52,6 +52,16 @@ DEVICE void cache_refresh(const call &c, unsigned level, uint64_t address)
                  : "memory");
 }
 
+/* The host need not empty the cache for the death of a block that was never in it. */
+DEVICE void tell_cached(const call &c, uint64_t start)
+{
+    uint8_t *told = &global_pointer<gmc_state>(LAUNCH(c, state))->cached[gmc_cached_slot(start)];
+    if (__ldcg(told))
+        return;
+    __stcg(told, 1);
+    __stwt(&global_pointer<gmc_index>(LAUNCH(c, index))->cached[gmc_cached_slot(start)], 1);
+}
+
 /* Makes the fast path pass for this base register next time. All of a kernel's first warps come here for the same
  * entry, and on an H100 each store to it takes 30 ns in turn, so an entry that serves is left alone. The lanes also
  * fill some of the granules that follow. */
@@ -72,6 +82,7 @@ DEVICE void cache_fill(const call &c, uint64_t base, range valid)
             break;
     }
     cache_store(c, level, base, valid);
+    tell_cached(c, valid.start);
 
     unsigned shift = gmc_cache_level(level).shift;
     uint64_t first = valid.start >> shift;

@@ -48,12 +48,18 @@ struct __attribute__((aligned(8))) gmc_link {
     uint32_t next, block;
 };
 
-enum { GMC_INDEX_LEVELS = 3, GMC_INDEX_BUCKET_BITS = 17 };
+enum { GMC_INDEX_LEVELS = 3, GMC_INDEX_BUCKET_BITS = 17, GMC_CACHED_BITS = 16 };
 
 struct gmc_index {
     uint64_t horizon; /* the latest `died` of any forgotten block: earlier launches cannot prove an address unused */
     uint32_t buckets[1 << GMC_INDEX_BUCKET_BITS];
+    uint8_t cached[1 << GMC_CACHED_BITS]; /* the device sets one, for good, when it puts a block in its cache */
 };
+
+GMC_INLINE uint32_t gmc_cached_slot(uint64_t start)
+{
+    return (uint32_t)(start >> 8) * 0x9e3779b1U >> (32 - GMC_CACHED_BITS);
+}
 
 GMC_INLINE unsigned gmc_index_shift(unsigned level)
 {

@@ -12,9 +12,9 @@ enum {
 };
 
 struct __attribute__((aligned(16))) gmc_launch {
-    uint64_t state;        /* device address of the context's GMC_DEVICE_STATE_BYTES */
-    uint32_t epoch;        /* never 0. Launches share it only if no block died between them, and `until` is alike */
-    uint32_t salt;         /* gmc_epoch_salt(epoch) */
+    uint64_t state; /* device address of the context's GMC_DEVICE_STATE_BYTES */
+    uint32_t epoch; /* never 0. Launches share it only if no cached block died between them, and `until` is alike */
+    uint32_t salt;  /* gmc_epoch_salt(epoch) */
     uint32_t shared_start; /* the valid offsets in shared memory: static and dynamic, without the reserved part */
     uint32_t shared_size;
     uint32_t shared_mask;    /* 0xffffff in a cluster launch, where the top byte names a block; else 0xffffffff */

@@ -123,4 +123,5 @@ struct gmc_state {
      * `tag` is the low word of the map's address, and `epoch` the low word of the launch's number. */
     struct gmc_cache_entry tensors[GMC_TENSOR_ENTRIES];
     struct gmc_cache_entry ranges[(GMC_CACHE_LEVELS - 1) * GMC_CACHE_ENTRIES + GMC_FINEST_ENTRIES];
+    uint8_t cached[1 << GMC_CACHED_BITS]; /* a copy of the index's, which is slow to reach */
 };

@@ -115,6 +115,8 @@ static bool hold_back(struct release *release)
     bool waited = !wait_as_free_does(release->context);
     HOLD(LOCK_STATE);
     struct block *block = dying_block(release);
+    if (block && waited && !contexts->next)
+        registry_outlived_launches(block);
     if (block && waited)
         quarantine_add(block);
     else if (block)

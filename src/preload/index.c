@@ -213,3 +213,8 @@ uint64_t index_horizon(void)
 {
     return shared->horizon;
 }
+
+bool index_may_be_cached(uint64_t start)
+{
+    return shared->cached[gmc_cached_slot(start)];
+}

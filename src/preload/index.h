@@ -26,3 +26,5 @@ void index_update(const struct index_entry *entry, const struct gmc_block *block
 void index_remove(struct index_entry *entry);
 void index_raise_horizon(uint64_t clock);
 uint64_t index_horizon(void);
+/* False if no launch that has ended has put the block with this start in its cache. */
+bool index_may_be_cached(uint64_t start);

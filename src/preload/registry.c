@@ -38,6 +38,7 @@ static struct queue retired = {TAILQ_HEAD_INITIALIZER(retired.blocks), 0};
 static uint64_t now, last_free, launches, oldest_launch = GMC_NEVER;
 static uint64_t lowest = UINT64_MAX, highest, live_bytes, padding_cost;
 static uint32_t last_epoch, launch_epoch;
+static uint64_t epoch_began, deaths; /* the clock when launch_epoch began, and the deaths since that must end it */
 /* A bit for each region that has had a block nearby. Host pointers lie among the blocks, and arguments are full of
  * them. */
 static uint64_t used_regions[REGIONS / 64];
@@ -203,7 +204,7 @@ static void end_life(struct block *block)
     account(block, -1);
     block->record.died = ++now;
     block->used_dead = false;
-    launch_epoch = 0;
+    deaths++;
     if (block->layer == LAYER_DRIVER || block->in_graph)
         last_free = now;
     block->in_graph = false;
@@ -414,10 +415,18 @@ static uint32_t new_epoch(void)
     return ++last_epoch ?: ++last_epoch;
 }
 
+void registry_outlived_launches(const struct block *block)
+{
+    deaths -= block->record.died > epoch_began && !index_may_be_cached(block->start);
+}
+
 struct registry_stamp registry_stamp_launch(void)
 {
-    if (!launch_epoch)
+    if (!launch_epoch || deaths) {
         launch_epoch = new_epoch();
+        epoch_began = now;
+        deaths = 0;
+    }
     launches++;
     oldest_launch = MIN(oldest_launch, now);
     return (struct registry_stamp){now, launch_epoch};

@@ -97,6 +97,8 @@ struct block *registry_keep_for_graphs(struct block *block);
 void registry_note_graph_use(uint64_t address);
 void registry_rename(struct block *block, uint32_t name);
 
+/* Every launch from before its death has ended. If none of them cached it, later ones may go on with the same cache. */
+void registry_outlived_launches(const struct block *block);
 /* For a launch that is about to be queued. */
 struct registry_stamp registry_stamp_launch(void);
 /* For a graph node, which gets an epoch of its own. */

@@ -138,7 +138,7 @@ BENCHMARK(crowd, rows_in_100k_allocations)
     measure_rows(crowd());
 }
 
-// Any free empties the cache of valid ranges, so each of these launches fills it again.
+// A free in stream order empties the cache of valid ranges, so each of these launches fills it again.
 BENCHMARK(crowd, rows_after_each_free)
 {
     const int threads = 48 << 20;

@@ -77,8 +77,23 @@ static void a_freed_block_is_held_back(void)
     assert_int_equal(claim_in(&after, block), GMC_CLAIM_FREED);
     assert_int_not_equal(claimant.free_stack, claimant.alloc_stack);
     assert_int_equal(after.pointer.high, 0);
-    assert_int_not_equal(after.launch.epoch, before.launch.epoch);
-    assert_int_equal(launch(0).launch.epoch, after.launch.epoch);
+}
+
+static void only_the_free_of_a_cached_block_ends_the_epoch(void)
+{
+    start();
+    CUdeviceptr cached = allocate(100), unseen = allocate(100), queued = 0;
+    OK(cuMemAllocAsync(&queued, 100, NULL));
+    struct gmc_launch first = launch(0).launch;
+    ((struct gmc_index *)first.index)->cached[gmc_cached_slot(cached)] = 1;
+    OK(cuMemFree(unseen));
+    assert_int_equal(launch(0).launch.epoch, first.epoch);
+    OK(cuMemFree(cached));
+    uint32_t second = launch(0).launch.epoch;
+    assert_int_not_equal(second, first.epoch);
+    assert_int_equal(launch(0).launch.epoch, second);
+    OK(cuMemFreeAsync(queued, NULL)); /* launches that have not run yet may still cache it */
+    assert_int_not_equal(launch(0).launch.epoch, second);
 }
 
 static void the_quarantine_is_bounded_and_yields(void)
@@ -369,6 +384,7 @@ int main(void)
         SCENARIO(registered_memory_is_guarded_to_its_page),
         SCENARIO(pageable_memory_is_not_guarded),
         SCENARIO(a_freed_block_is_held_back),
+        SCENARIO(only_the_free_of_a_cached_block_ends_the_epoch),
         SCENARIO(the_quarantine_is_bounded_and_yields),
         SCENARIO(padding_stays_within_its_budget),
         SCENARIO(padding_can_be_chosen, .configure = wide_padding),

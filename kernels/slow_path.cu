@@ -53,7 +53,7 @@ DEVICE span span_of(const call &c, int32_t offset)
         s.address -= residue;
         s.size -= residue;
     } else if (c.what.shape == GMC_SHAPE_BULK) {
-        s.size *= operand(c, 0) & 0xffff;
+        s.size *= operand(c, 0) & GMC_SITE_BULK_LENGTH;
         s.misaligned = residue && s.size;
     } else if (c.what.shape == GMC_SHAPE_PROBE) {
         s.size = c.where.insn;

@@ -28,6 +28,7 @@ enum gmc_shape {
 enum {
     GMC_SITE_NO_POINTER = 31,
     GMC_SITE_MAX_INSNS = 1 << 20,
+    GMC_SITE_BULK_LENGTH = 0xffff, /* the bits of a bulk copy's operand that are not its multicast mask */
     GMC_SITE_CODE_REACH = 1 << 12, /* how far the high word of a code address may be from that of the state */
     /* As a space: generic, and computed from an address in that one. */
     GMC_SITE_GENERIC_LOCAL = GMC_SPACE_GENERIC + 1,

@@ -6,7 +6,7 @@
 struct check {
     const struct site *site;         /* the first of them, for its address registers */
     uint8_t method;                  /* enum method */
-    int32_t first, end;              /* the bytes that they touch, from the base */
+    int32_t first, end;              /* the bytes that they touch, from the base; a bulk copy has more after them */
     uint8_t alignment, residue;      /* the base must leave this residue */
     uint8_t word_mask, word_residue; /* or the launch sees to that: see gmc_bound_rule */
     uint8_t guard, condition;        /* predicates without which none of them runs */
@@ -32,6 +32,11 @@ enum { CHECK_MAX_INPUTS = 6 };
 /* Lists the registers that a check reads: those of its address, and then, with `guards`, its predicates and its root.
  */
 unsigned check_inputs(const struct check *check, bool guards, struct sass_span inputs[CHECK_MAX_INPUTS]);
+
+static inline bool check_is_bulk(const struct check *check)
+{
+    return check->site->access.shape == GMC_SHAPE_BULK;
+}
 
 /* Whether it shares its branch with others. */
 static inline bool check_is_direct(const struct check *check)

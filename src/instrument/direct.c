@@ -117,6 +117,9 @@ static void emit_wide_bounds(struct batch *batch, unsigned i)
     batch->e.as->guard = own_guard(batch, check);
     if (address_registers(check))
         emit_alignment(&batch->e, check, address, SASS_RZ, missed, missed);
+    if (check_is_bulk(check)) /* room of 4 GiB or more may seem less, which costs only a miss */
+        emit_add3(batch->e.as, batch->e.work + 1, sass_negated(sass_reg(address)), high, sass_reg(SASS_RZ));
+    emit_length_test(&batch->e, check, missed);
 }
 
 static void emit_between(struct batch *batch, const struct check *check, unsigned address, struct sass_operand low,
@@ -174,6 +177,7 @@ static void emit_narrow_bounds(struct batch *batch, unsigned i)
         missed = next_predicate(batch, check, &also);
         emit_test(e->as, missed, (SASS_LUT_A | SASS_LUT_C) & SASS_LUT_B, e->work, sass_imm(SIGN_BIT), e->work + 1,
                   also);
+        emit_length_test(e, check, missed);
     }
     if (address_registers(check) && check->alignment > 1) {
         missed = next_predicate(batch, check, &also);
@@ -259,7 +263,8 @@ void direct_emit(struct function *f, struct sass_assembler *as, const struct mom
         enum method method = checks[i].method;
         if (method == METHOD_ARGUMENT || (method == METHOD_SHARED && !checks[i].masks))
             batch.bounds[i] = function_bound(f, bound_rule(&checks[i]));
-        if (method == METHOD_LOCAL || method == METHOD_TENSOR_ARGUMENT || (method == METHOD_SHARED && !batch.bounds[i]))
+        if (check_is_bulk(&checks[i]) || method == METHOD_LOCAL || method == METHOD_TENSOR_ARGUMENT ||
+            (method == METHOD_SHARED && !batch.bounds[i]))
             work = 2;
         else if ((method == METHOD_OBJECT || (method == METHOD_SHARED && f->may_cluster)) && !work)
             work = 1;

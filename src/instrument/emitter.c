@@ -51,6 +51,17 @@ unsigned emit_alignment(const struct emitter *e, const struct check *check, unsi
     return also;
 }
 
+void emit_length_test(const struct emitter *e, const struct check *check, unsigned missed)
+{
+    const struct sass_access *access = &check->site->access;
+    if (!check_is_bulk(check))
+        return;
+    emit_move(e->as, e->work, sass_uniform_or_zero(access->operand));
+    emit_logic(e->as, e->work, SASS_LUT_A & SASS_LUT_B, e->work, sass_imm(GMC_SITE_BULK_LENGTH), SASS_RZ);
+    emit_shift_left(e->as, e->work, e->work, __builtin_ctz(access->size));
+    emit_compare(e->as, missed, SASS_GT, SASS_UNSIGNED, e->work, sass_reg(e->work + 1), missed);
+}
+
 void emit_shared_margins(const struct emitter *e, const struct check *check, unsigned address)
 {
     unsigned below = e->work, above = e->work + 1;

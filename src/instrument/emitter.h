@@ -26,6 +26,9 @@ unsigned emit_address(const struct emitter *e, const struct check *check);
 unsigned emit_alignment(const struct emitter *e, const struct check *check, unsigned address, unsigned second,
                         unsigned missed, unsigned also);
 
+/* Adds to `missed` if a bulk copy is longer than the second work register says. It changes the first. */
+void emit_length_test(const struct emitter *e, const struct check *check, unsigned missed);
+
 /* These leave two margins in the first two work registers: the accesses are inside if neither is negative. */
 void emit_shared_margins(const struct emitter *e, const struct check *check, unsigned address);
 void emit_local_margins(const struct emitter *e, const struct check *check, unsigned offset);

@@ -18,11 +18,13 @@ struct fast_tail {
 };
 
 /* An argument's bounds fail a correct program whose pointer is biased, or is in memory that is known only later. A
- * second chance costs code, which large kernels have too much of. */
+ * second chance costs code, which the libraries' matrix kernels have too much of. */
 static bool can_look_up(const struct function *f, const struct check *check)
 {
-    enum { MOST_SITES = 128 };
-    return check->method == METHOD_MEMO || (check->method == METHOD_ARGUMENT && f->sites.count <= MOST_SITES);
+    enum { MOST_SITES = 4096, MOST_SITES_WITH_MATRICES = 128 };
+    size_t most = f->multiplies_matrices ? MOST_SITES_WITH_MATRICES : MOST_SITES;
+    return check->method == METHOD_MEMO ||
+           (check->method == METHOD_ARGUMENT && !check_is_bulk(check) && f->sites.count <= most);
 }
 
 /* Any kernel may be launched in clusters, and then its shared addresses carry the block's rank. */

@@ -55,7 +55,7 @@ static struct candidate *candidate_for(const struct function *f, candidate_list 
 
 static bool wants_memo(const struct site *site)
 {
-    return site->method == METHOD_LOOKUP && site->roots;
+    return site->method == METHOD_LOOKUP && site->roots && site->access.shape != GMC_SHAPE_BULK;
 }
 
 static void gather(const struct function *f, candidate_list *candidates)

@@ -74,6 +74,7 @@ static void emit_lookup(const struct emitter *e, const struct check *check, unsi
     unsigned also = emit_alignment(e, check, address, SASS_RZ, missed, SASS_FALSE);
     emit_probe(e, first_probe(check), check, address);
     emit_probe_test(e, missed, also);
+    emit_length_test(e, check, missed);
 }
 
 /* Only the slow path can tell that an access has left its pointer's allocation, so the lookup counts only if the launch
@@ -155,6 +156,7 @@ void probe_emit_retries(const struct emitter *e, struct slow_calls *calls, const
         emit_probe(e, probe, check, e->address);
         emit_probe_test(e, missed, SASS_FALSE);
         e->as->guard = SASS_PT;
+        emit_length_test(e, check, missed);
         emit_alignment(e, check, e->address, SASS_RZ, missed, missed);
         emit_miss_branch(e->as, check, missed, next);
         emit_jump(e->as, passed);

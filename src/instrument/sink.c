@@ -9,7 +9,7 @@ enum { MAX_RUN = 16, MAX_GAP = 24, BARRIER_LATENCY = 2 };
 static bool is_movable(const struct function *f, uint32_t index)
 {
     const struct site *site = &f->sites.items[f->first_site[index]];
-    return f->first_site[index] != f->first_site[index + 1] &&
+    return f->first_site[index] != f->first_site[index + 1] && site->access.shape != GMC_SHAPE_BULK &&
            (site->method <= METHOD_MEMO || site->method == METHOD_LOOKUP);
 }
 

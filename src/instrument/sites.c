@@ -189,7 +189,7 @@ static void apply_marks(const struct finder *finder, struct site *site)
     }
 }
 
-static void add_access(const struct finder *finder, uint32_t index, const struct sass_access *access, bool is_bulk)
+static void add_access(const struct finder *finder, uint32_t index, const struct sass_access *access)
 {
     static const uint8_t BY_SPACE[] = {[GMC_SPACE_SHARED] = METHOD_SHARED,
                                        [GMC_SPACE_LOCAL] = METHOD_LOCAL,
@@ -201,8 +201,7 @@ static void add_access(const struct finder *finder, uint32_t index, const struct
     if (may_dangle(finder, site))
         site->access.detail |= GMC_DETAIL_MAY_DANGLE;
     objects_narrow(finder->f, finder->origins, site);
-    if (is_bulk)
-        site->method = METHOD_SLOW;
+
     apply_marks(finder, site);
 }
 
@@ -220,13 +219,10 @@ static void find_accesses(const struct finder *finder, uint32_t index)
         function_count_unchecked(f, index, "an unknown address form");
         return;
     }
-    size_t first = f->sites.count;
+
     for (const struct sass_access *access = all.items; access < all.items + all.count; access++)
         if (!is_safe(finder, index, access))
-            add_access(finder, index, access, all.items[0].shape == GMC_SHAPE_BULK);
-    for (size_t i = first + 1; i < f->sites.count; i++)
-        if (f->sites.items[first].method == METHOD_SLOW)
-            f->sites.items[i].method = METHOD_SLOW;
+            add_access(finder, index, access);
 }
 
 static const char *callee_of(const struct finder *finder, uint32_t index)

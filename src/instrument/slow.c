@@ -69,11 +69,6 @@ static void store_value(struct sass_assembler *as, int32_t offset, struct sass_o
     emit_store_local(as, R_WHAT, 1, SASS_SP, offset);
 }
 
-static struct sass_operand uniform_or_zero(unsigned number)
-{
-    return number < SASS_URZ ? sass_reg(SASS_UR(number)) : sass_imm(0);
-}
-
 /* The barrier that a copy signals is the last site of its instruction. */
 static struct sass_operand completion_barrier(const struct function *f, const struct site *site)
 {
@@ -86,13 +81,13 @@ static void store_operands(const struct slow_calls *calls, const struct site *si
     struct sass_assembler *as = calls->as;
     const struct sass_access *access = &site->access;
     if (access->shape == GMC_SHAPE_BULK || access->shape == GMC_SHAPE_TENSOR) {
-        store_value(as, OPERAND(0), uniform_or_zero(access->operand));
+        store_value(as, OPERAND(0), sass_uniform_or_zero(access->operand));
         store_value(as, OPERAND(GMC_OPERAND_BARRIER), completion_barrier(calls->f, site));
     }
     if (access->shape == GMC_SHAPE_TENSOR) {
         unsigned coordinates = access->operand + (access->access == GMC_ACCESS_READ ? 2 : 1);
         for (unsigned i = 0; i < (access->detail & ~GMC_DETAIL_MULTICAST); i++)
-            store_value(as, OPERAND(GMC_OPERAND_COORDINATES + i), uniform_or_zero(coordinates + i));
+            store_value(as, OPERAND(GMC_OPERAND_COORDINATES + i), sass_uniform_or_zero(coordinates + i));
     } else if (access->shape == GMC_SHAPE_GROW_STACK) {
         emit_read_special(as, R_WHAT, SASS_SR_STACK_FLOOR);
         emit_store_local(as, R_WHAT, 1, SASS_SP, OPERAND(GMC_OPERAND_LIMIT));
@@ -296,7 +291,7 @@ uint32_t slow_emit_insn(struct slow_calls *calls, uint32_t index)
 void slow_emit_probe(struct slow_calls *calls, const struct check *check, unsigned address, unsigned missed)
 {
     uint32_t length = check->end - check->first;
-    if (length >= GMC_SITE_MAX_INSNS)
+    if (length >= GMC_SITE_MAX_INSNS || check_is_bulk(check))
         return;
     struct site probe = {
         .index = length,

@@ -14,6 +14,12 @@ static inline struct sass_operand sass_imm(uint32_t value)
     return (struct sass_operand){.kind = SASS_OPERAND_IMMEDIATE, .value = value};
 }
 
+/* By its number in an instruction. */
+static inline struct sass_operand sass_uniform_or_zero(unsigned number)
+{
+    return number < SASS_URZ ? sass_reg(SASS_UR(number)) : sass_imm(0);
+}
+
 /* A word of constant bank 0. */
 static inline struct sass_operand sass_const(uint32_t offset)
 {

@@ -5,7 +5,7 @@
 #include "judges.h"
 #include "machine.h"
 
-enum { MOST_TRIED = 24, FILLER = 0x40000, STACK_POINTER = 0x1000, EPOCH = 7, LONGEST_DETOUR = 4096 };
+enum { MOST_TRIED = 24, FILLER = 0x40000, BULK_UNITS = 5, STACK_POINTER = 0x1000, EPOCH = 7, LONGEST_DETOUR = 4096 };
 
 static const uint64_t STATE = 0x7100000000, SHARED_WINDOW = 0x7200000000, LOCAL_WINDOW = 0x7305000000;
 
@@ -149,6 +149,11 @@ static uint64_t aim(struct trial *trial, const struct sass_access *access, uint6
     return effective_address(access, trial->program);
 }
 
+static uint64_t length_of(const struct sass_access *access)
+{
+    return (uint64_t)access->size * (access->shape == GMC_SHAPE_BULK ? BULK_UNITS : 1) - access->trail;
+}
+
 static bool is_valid(const struct trial *trial, const struct sass_access *access, uint64_t address)
 {
     if (address % access->size && access->shape != GMC_SHAPE_ZERO_FILL)
@@ -157,7 +162,7 @@ static bool is_valid(const struct trial *trial, const struct sass_access *access
         bool generic = access->space == GMC_SPACE_GENERIC && space != GMC_SPACE_CONSTANT;
         uint64_t offset = address - (generic ? trial->windows[space] : 0);
         if ((generic || access->space == space) && offset + access->lead >= trial->valid[space].start &&
-            offset + access->size - access->trail <= trial->valid[space].end && (int64_t)offset >= -access->lead)
+            offset + length_of(access) <= trial->valid[space].end && (int64_t)offset >= -access->lead)
             return true;
     }
     return false;
@@ -183,7 +188,7 @@ static void try_space(struct trial *trial, const struct sass_access *access, uns
 {
     struct range valid = trial->valid[space];
     uint64_t window = access->space == space ? 0 : trial->windows[space], size = access->size;
-    uint64_t last = (valid.end - size + access->trail) / size * size;
+    uint64_t last = (valid.end - length_of(access)) / size * size;
     uint64_t middle = (valid.start + (valid.end - valid.start) / 2) / size * size, odd = window + middle + 1;
     /* The valid ones come first, so that the checks have something to remember. */
     const uint64_t offsets[] = {middle, valid.start, last, valid.start - size, last + size};
@@ -213,6 +218,8 @@ static void try_access(struct trial *trial, uint32_t at, struct sass_access acce
     for (unsigned reg = 0; reg < SASS_REGISTERS; reg++)
         trial->machine.values[reg] = trial->program[reg] = reg < SASS_P(0) ? FILLER : turn * 37 >> reg % 8 & 1;
     trial->program[SASS_SP] = STACK_POINTER;
+    if (access.shape == GMC_SHAPE_BULK)
+        trial->program[SASS_UR(access.operand)] = BULK_UNITS;
     make_true(trial, access.condition);
     make_true(trial, line->insn.uniform_guard ? SASS_PT : sass_get(line->insn.word, SASS_GUARD));
     if (access.condition != SASS_PT && trial->program[SASS_P(access.condition)] != (access.condition < SASS_NOT))
@@ -253,7 +260,7 @@ void judge_bounds(struct listing *listing, const struct instrumented_kernel *ker
         if (!all.count || seen++ % (1 + accesses / MOST_TRIED))
             continue;
         for (const struct sass_access *access = all.items; access < all.items + all.count; access++)
-            if (access->shape < GMC_SHAPE_BULK && !is_exempt(listing, line->original, access))
+            if (access->shape <= GMC_SHAPE_BULK && !is_exempt(listing, line->original, access))
                 try_access(trial, at, *access, turn++);
     }
     free(trial->path.items);

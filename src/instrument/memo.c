@@ -2,14 +2,17 @@
 
 enum {
     FIRST_USABLE_UNIFORM = 4, /* compilers never touch those below */
-    LOOP_WEIGHT = 64,
-    LEAST_WEIGHT = 4, /* a memo's first use costs more than a lookup, unless it starts with the right bounds */
+    LOOP_WEIGHT = 192,
+    GUESS_WEIGHT = 3,
+    CHECK_WEIGHT = 2,
+    LEAST_WEIGHT = 12, /* a memo's first use costs more than a lookup, unless it starts with the right bounds */
     MAX_SPREAD = 1 << 16,
 };
 
 struct candidate {
     struct memo memo;
     uint32_t roots, weight;
+    uint8_t last_base;
 };
 
 typedef ARRAY(struct candidate) candidate_list;
@@ -58,10 +61,22 @@ static bool wants_memo(const struct site *site)
     return site->method == METHOD_LOOKUP && site->roots && site->access.shape != GMC_SHAPE_BULK;
 }
 
-static void gather(const struct function *f, candidate_list *candidates)
+static bool comes_from_arguments(const struct site *site)
+{
+    return site->guess != GMC_SITE_NO_POINTER && site->latest_load == UINT32_MAX;
+}
+
+static unsigned straight_weight(const struct candidate *candidate, const struct site *site)
+{
+    if (site->guess != GMC_SITE_NO_POINTER)
+        return comes_from_arguments(site) ? LEAST_WEIGHT : GUESS_WEIGHT;
+    return site->access.base.first == candidate->last_base ? 0 : CHECK_WEIGHT;
+}
+
+static void gather(const struct function *f, const uint32_t *heads, candidate_list *candidates)
 {
     enum { MAX_CANDIDATES = 256 };
-    AUTO_FREE uint32_t *heads = find_loop_heads(&f->graph);
+
     ARRAY_EACH (site, f->sites) {
         if (!wants_memo(site))
             continue;
@@ -70,7 +85,8 @@ static void gather(const struct function *f, candidate_list *candidates)
         if (!candidate && candidates->count == MAX_CANDIDATES)
             continue;
         if (!candidate)
-            candidate = ARRAY_PUSH(*candidates, {{.first = first, .end = end, .guess = site->guess}, site->roots, 0});
+            candidate =
+                ARRAY_PUSH(*candidates, {{.first = first, .end = end, .guess = site->guess}, site->roots, 0, SASS_RZ});
         if (first < candidate->memo.first)
             candidate->memo.first = first;
         if (end > candidate->memo.end)
@@ -78,8 +94,8 @@ static void gather(const struct function *f, candidate_list *candidates)
         /* A pointer that is loaded again on each turn may well be another each time. */
         bool looped = heads[site->index] != UINT32_MAX;
         bool reloaded = looped && site->latest_load >= heads[site->index] && site->latest_load != UINT32_MAX;
-        unsigned guessed = site->guess == GMC_SITE_NO_POINTER ? 0 : site->latest_load == UINT32_MAX ? LEAST_WEIGHT : 1;
-        candidate->weight += reloaded ? 0 : looped ? LOOP_WEIGHT : guessed;
+        candidate->weight += reloaded ? 0 : looped ? LOOP_WEIGHT : straight_weight(candidate, site);
+        candidate->last_base = site->access.base.first;
     }
 }
 
@@ -104,26 +120,58 @@ static int heaviest_first(const void *a, const void *b)
     return x->weight != y->weight ? (x->weight < y->weight) - (x->weight > y->weight) : (int)(x->roots - y->roots);
 }
 
+struct pairs {
+    uint8_t numbers[SASS_URZ / 2];
+    unsigned left;
+};
+
+static bool add_memo(struct function *f, struct pairs *pairs, struct memo memo)
+{
+    if (pairs->left < 2)
+        return false;
+    memo.high = SASS_UR(pairs->numbers[--pairs->left]);
+    memo.low = SASS_UR(pairs->numbers[--pairs->left]);
+    ARRAY_PUSH(f->memos, memo);
+    return true;
+}
+
+/* Arguments that a loop swaps have the same roots, and would put each other out of one memo. So while there are pairs
+ * left, each base register of a load or of a store has its own. */
+static void split_memos(struct function *f, struct pairs *pairs, const uint32_t *heads)
+{
+    uint32_t owners[SASS_URZ / 4] = {0};
+    ARRAY_EACH (site, f->sites) {
+        if (site->method != METHOD_MEMO || !comes_from_arguments(site) || heads[site->index] == UINT32_MAX)
+            continue;
+        uint32_t owner = (site->memo + 1U) << 16 | site->access.base.first << 8 | site->access.access;
+        owners[site->memo] = owners[site->memo] ?: owner;
+        size_t at = 0;
+        while (at < f->memos.count && owners[at] != owner)
+            at++;
+        if (at < f->memos.count || add_memo(f, pairs, f->memos.items[site->memo])) {
+            owners[at] = owner;
+            site->memo = at;
+        }
+    }
+}
+
 void memos_assign(struct function *f)
 {
     /* Other sections use uniform registers too, and bounds in the stack last only while it stays as it is. */
     if (!f->source->is_kernel || f->returns_from_outside || f->grows_stack || f->allocates_stack ||
         f->options->no_optimize)
         return;
+    AUTO_FREE uint32_t *heads = find_loop_heads(&f->graph);
     candidate_list candidates = {0};
-    gather(f, &candidates);
+    gather(f, heads, &candidates);
     if (!candidates.count)
         return;
     qsort(candidates.items, candidates.count, sizeof *candidates.items, heaviest_first);
-    uint8_t pairs[SASS_URZ / 2];
-    unsigned left = free_pairs(f, pairs);
-    for (struct candidate *candidate = candidates.items;
-         candidate < candidates.items + candidates.count && candidate->weight >= LEAST_WEIGHT && left >= 2;
-         candidate++) {
-        candidate->memo.high = SASS_UR(pairs[--left]);
-        candidate->memo.low = SASS_UR(pairs[--left]);
-        ARRAY_PUSH(f->memos, candidate->memo);
-    }
+    struct pairs pairs;
+    pairs.left = free_pairs(f, pairs.numbers);
+    ARRAY_EACH (candidate, candidates)
+        if (candidate->weight < LEAST_WEIGHT || !add_memo(f, &pairs, candidate->memo))
+            break;
     candidates.count = f->memos.count;
     ARRAY_EACH (site, f->sites) {
         const struct candidate *chosen = wants_memo(site) ? candidate_for(f, &candidates, site) : NULL;
@@ -133,6 +181,7 @@ void memos_assign(struct function *f)
             site->memo = chosen - candidates.items;
         }
     }
+    split_memos(f, &pairs, heads);
     free(candidates.items);
 }
 

@@ -220,3 +220,47 @@ BENCHMARK(kernels, lattice_boltzmann)
     DeviceArray<double> out(in.count);
     measure(out, [&] { stream_and_collide<<<dim3(n, n), n>>>(out, in, n, 1.2); });
 }
+
+// Each block writes its tile with one bulk copy.
+__global__ void store_tiles(unsigned *out)
+{
+    __shared__ alignas(128) unsigned tile[1024];
+    for (int i = threadIdx.x; i < 1024; i += blockDim.x)
+        tile[i] = blockIdx.x + i;
+    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+    __syncthreads();
+    if (threadIdx.x == 0)
+        asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], 4096;"
+                     "cp.async.bulk.commit_group; cp.async.bulk.wait_group.read 0;"
+                     :
+                     : "l"(__cvta_generic_to_global(out + size_t(blockIdx.x) * 1024)),
+                       "r"(unsigned(__cvta_generic_to_shared(tile)))
+                     : "memory");
+}
+
+BENCHMARK(kernels, bulk_stores)
+{
+    const int tiles = 1 << 17;
+    DeviceArray<unsigned> out(size_t(tiles) * 1024);
+    measure(out, [&] { store_tiles<<<tiles, 128>>>(out); });
+}
+
+// Each block smooths its own row many times, between two buffers.
+__global__ void smooth_rows(float *from, float *to, int width, int steps)
+{
+    size_t row = size_t(blockIdx.x) * width;
+    for (int step = 0; step < steps; step++) {
+        for (int i = threadIdx.x + 1; i < width - 1; i += blockDim.x)
+            to[row + i] = (from[row + i - 1] + 2 * from[row + i] + from[row + i + 1]) / 4;
+        __syncthreads();
+        float *last = from;
+        from = to, to = last;
+    }
+}
+
+BENCHMARK(kernels, swapped_buffers)
+{
+    const int rows = 1056, width = 4096;
+    auto first = random_reals(rows * width, 1), second = random_reals(rows * width, 2);
+    measure(first, [&] { smooth_rows<<<rows, 256>>>(first, second, width, 20); });
+}

@@ -137,6 +137,29 @@ CASE(a_run_of_shuffles_tests_its_mask_once)
     assert_int_equal(count_hot(&s, SASS_S2R), s.cubin->sm >= 90); /* before that, a call meets out of line */
 }
 
+CASE(swapped_arguments_do_not_share_a_memo)
+{
+    AUTO_SUBJECT s;
+    subject_init(&s, state, "ping_pong", NORMAL);
+    unsigned loads = count_hot(&s, SASS_ULDC) + count_hot(&s, SASS_LDCU);
+    assert_int_equal(loads, 4); /* two bounds for each */
+}
+
+CASE(a_pointer_that_is_used_often_is_remembered)
+{
+    AUTO_SUBJECT s;
+    subject_init(&s, state, "many_strides", NORMAL);
+    assert_int_equal(count_hot(&s, SASS_LDG), 0);
+}
+
+CASE(a_valid_bulk_copy_passes_at_once)
+{
+    AUTO_SUBJECT s;
+    subject_init(&s, state, "bulk_store", NORMAL);
+    assert_int_equal(s.listing.valid_passed, s.listing.valid_tried);
+    assert_int_equal(s.listing.valid_tried > 0, s.cubin->sm >= 90);
+}
+
 CASE(the_test_modes_do_what_they_say)
 {
     AUTO_SUBJECT spilled, plain;
@@ -243,6 +266,9 @@ int main(__attribute__((unused)) int argc, char **argv)
         cmocka_unit_test(a_choice_of_arguments_starts_with_the_bounds_of_one),
         cmocka_unit_test(pointers_that_are_mixed_bitwise_are_not_traced),
         cmocka_unit_test(a_run_of_shuffles_tests_its_mask_once),
+        cmocka_unit_test(swapped_arguments_do_not_share_a_memo),
+        cmocka_unit_test(a_pointer_that_is_used_often_is_remembered),
+        cmocka_unit_test(a_valid_bulk_copy_passes_at_once),
         cmocka_unit_test(the_test_modes_do_what_they_say),
         cmocka_unit_test(the_launch_tests_an_alignment_that_the_pointer_decides),
         cmocka_unit_test(the_check_tests_any_other_alignment),

@@ -116,6 +116,21 @@ CASE(bulk_store_and_reduce)
     EXPECT_EQUAL(fetch(values + 63), bad ? 0 : 2 * (101 + 63));
 }
 
+// The first copy puts the block in the cache, so the second is judged inline.
+CASE(bulk_store_through_a_loaded_pointer)
+{
+    int *values = allocate(60), **table = upload(std::vector{values});
+    run_grid(1, 1, 256, [=] __device__ {
+        int *tile = filled_shared(64);
+#pragma unroll 1
+        for (int bytes = 16; bytes <= 240 + 16 * bad; bytes += 224 + 16 * bad) {
+            bulk_store(*(int *volatile *)table, tile, bytes); // FAULT out-of-bounds global write 256
+            bulk_stores_wait();
+        }
+    });
+    EXPECT_EQUAL(fetch(values + 59), bad ? 0 : 101 + 59);
+}
+
 constexpr int COLUMNS = 32, BOX = 8, BOX_BYTES = BOX * BOX * sizeof(int);
 
 static CUtensorMap map_of(int *matrix, int rows)

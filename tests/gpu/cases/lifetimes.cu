@@ -92,3 +92,21 @@ CASE(block_of_a_conditional_body_is_freed_between_replays)
         graph.launch();
 }
 #endif
+
+static __global__ void read_through(int *out, int *const *table)
+{
+    *out = **table; // FAULT use-after-free global read 4 total=1
+}
+
+// The first free leaves the cache of valid ranges as it is, and the second must not.
+CASE(cached_block_is_freed_after_another)
+{
+    int *values = counting(4), *other = allocate(4), *out = allocate(1), **table = upload(std::vector{values});
+    read_through<<<1, 1>>>(out, table);
+    CHECK(cudaFree(other));
+    read_through<<<1, 1>>>(out, table);
+    if (bad)
+        CHECK(cudaFree(values));
+    read_through<<<1, 1>>>(out, table);
+    EXPECT_EQUAL(fetch(out), bad ? 0 : 1);
+}

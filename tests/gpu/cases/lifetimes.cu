@@ -101,7 +101,11 @@ static __global__ void read_through(int *out, int *const *table)
 // The first free leaves the cache of valid ranges as it is, and the second must not.
 CASE(cached_block_is_freed_after_another)
 {
-    int *values = counting(4), *other = allocate(4), *out = allocate(1), **table = upload(std::vector{values});
+    int *values, *other, one = 1;
+    CHECK(cudaMalloc(&values, sizeof one));
+    CHECK(cudaMalloc(&other, sizeof one));
+    CHECK(cudaMemcpy(values, &one, sizeof one, cudaMemcpyHostToDevice));
+    int *out = allocate(1), **table = upload(std::vector{values});
     read_through<<<1, 1>>>(out, table);
     CHECK(cudaFree(other));
     read_through<<<1, 1>>>(out, table);
@@ -109,4 +113,6 @@ CASE(cached_block_is_freed_after_another)
         CHECK(cudaFree(values));
     read_through<<<1, 1>>>(out, table);
     EXPECT_EQUAL(fetch(out), bad ? 0 : 1);
+    if (!bad)
+        CHECK(cudaFree(values));
 }

@@ -12,12 +12,16 @@ DEVICE bool holds(range r, uint64_t address, uint64_t size)
     return address >= r.start && address < r.end && size <= r.end - address;
 }
 
-DEVICE uint4 *cache_entry(const call &c, unsigned level, uint64_t address)
+DEVICE uint4 *table_entry(const call &c, gmc_table table, uint32_t salt, uint64_t address)
 {
     gmc_state *state = global_pointer<gmc_state>(LAUNCH(c, state));
-    gmc_table table = gmc_cache_level(level);
-    uint32_t index = (uint32_t)(address >> table.shift) + LAUNCH(c, salt);
+    uint32_t index = (uint32_t)(address >> table.shift) + salt;
     return (uint4 *)&state->ranges[table.first + (index & (table.count - 1)) * table.stride];
+}
+
+DEVICE uint4 *cache_entry(const call &c, unsigned level, uint64_t address)
+{
+    return table_entry(c, gmc_cache_level(level), LAUNCH(c, salt), address);
 }
 
 /* What the cache holds for the granule of an address; empty if nothing. */
@@ -46,10 +50,9 @@ DEVICE void cache_store(const call &c, unsigned level, uint64_t address, range v
 }
 
 /* The fast path reads through this SM's L1 cache, which may hold an older copy of the entry. */
-DEVICE void cache_refresh(const call &c, unsigned level, uint64_t address)
+DEVICE void cache_refresh(const uint4 *entry)
 {
-    asm volatile("{.reg .b32 unused; ld.acquire.gpu.global.b32 unused, [%0];}" ::"l"(cache_entry(c, level, address))
-                 : "memory");
+    asm volatile("{.reg .b32 unused; ld.acquire.gpu.global.b32 unused, [%0];}" ::"l"(entry) : "memory");
 }
 
 /* The host need not empty the cache for the death of a block that was never in it. */
@@ -75,7 +78,7 @@ DEVICE void cache_fill(const call &c, uint64_t base, range valid)
     for (;; level++) {
         range taken = cache_probe(c, level, base), wanted = around(valid, base, CACHE_REACH / 2);
         if (holds(taken, wanted.start, wanted.end - wanted.start)) {
-            cache_refresh(c, level, base);
+            cache_refresh(cache_entry(c, level, base));
             return;
         }
         if (level + 1 == GMC_CACHE_LEVELS || !taken.end || (taken.start < valid.end && taken.end > valid.start))

@@ -10,6 +10,7 @@ typedef gmc_heap_block heap_block;
 
 struct heap : gmc_heap {
     enum { WAYS = GMC_HEAP_WAYS, FREED = GMC_HEAP_FREED, SIZE_BITS = GMC_HEAP_SIZE_BITS };
+    enum { LARGEST_CACHED = 1 << 20 }; /* since a free clears an entry for each 16 bytes */
     enum { SMALLEST_CLASS = 5, MARGIN = 4096, CLAIMED = 2 /* a start that no block has */ };
 };
 
@@ -103,8 +104,26 @@ DEVICE bool near_heap(const call &c, uint64_t address, uint32_t margin)
     return highest && address < highest + margin && address + margin >= ~__ldcg(&h->inverted_lowest);
 }
 
+DEVICE void heap_cache(const call &c, uint64_t base, uint64_t start, uint64_t size)
+{
+    if (size > heap::LARGEST_CACHED || base - start >= size || (start ^ (start + size)) >> 32)
+        return;
+    uint4 *entry = table_entry(c, gmc_cache_of_heap(), 0, base), seen = __ldcg(entry);
+    if (seen.x == (uint32_t)start && seen.y == (uint32_t)(start + size) && seen.z == start >> 32 && !seen.w)
+        cache_refresh(entry);
+    else
+        *entry = make_uint4(start, start + size, start >> 32, 0);
+}
+
+DEVICE void heap_uncache(const call &c, uint64_t start, uint64_t size)
+{
+#pragma unroll 1
+    for (uint32_t at = 0; size <= heap::LARGEST_CACHED && at < size; at += 1 << gmc_cache_of_heap().shift)
+        *table_entry(c, gmc_cache_of_heap(), 0, start + at) = {};
+}
+
 /* Judges an access near the heap or, with a size of 0, a call of free, which it also carries out. */
-DEVICE verdict judge_heap(const call &c, uint64_t address, uint32_t size)
+DEVICE verdict judge_heap(const call &c, uint64_t base, uint64_t address, uint32_t size)
 {
     heap_block *found = heap_find(c, address);
     ulonglong2 block = found ? __ldcg((ulonglong2 *)found) : ulonglong2{};
@@ -113,6 +132,7 @@ DEVICE verdict judge_heap(const call &c, uint64_t address, uint32_t size)
     /* Once a block is marked as freed, its way may be taken for another. */
     if (!size && live && start == address) {
         __stcg(&found->size, block.y | atomicAdd(&the_heap(c)->frees, 1) << heap::SIZE_BITS);
+        heap_uncache(c, start, size_of(block));
         __threadfence();
     }
     uint32_t kind;
@@ -126,6 +146,8 @@ DEVICE verdict judge_heap(const call &c, uint64_t address, uint32_t size)
         kind = live && atomicCAS(&found->start, start, start | heap::FREED) == start ? GMC_FAULT_NONE
                                                                                      : GMC_FAULT_DOUBLE_FREE;
 
+    if (size && !kind)
+        heap_cache(c, base, start, size_of(block));
     if (__ldcg(&the_heap(c)->overflowed))
         kind = GMC_FAULT_NONE;
     return outside(kind, GMC_SPACE_GLOBAL, address, size, start, size_of(block));

@@ -206,7 +206,7 @@ DEVICE verdict judge(const call &c, const place &at, int32_t offset)
         v = judge_access(c, offset);
     bool unplaced = v.kind && v.kind != GMC_FAULT_MISALIGNED && v.space == GMC_SPACE_GLOBAL && !v.block;
     if (frees ? v.address != 0 : unplaced && near_heap(c, v.address, heap::MARGIN))
-        return judge_heap(c, v.address, v.size);
+        return judge_heap(c, base_address(c), v.address, v.size);
     /* An instruction that is known to be wrong gets no benefit of the doubt. */
     if (v.kind == GMC_FAULT_UNKNOWN_ADDRESS && find_tally(c, fault_key(c, at, GMC_FAULT_OUT_OF_BOUNDS, v.space), false))
         v.kind = GMC_FAULT_OUT_OF_BOUNDS;

@@ -117,6 +117,14 @@ GMC_INLINE struct gmc_table gmc_cache_level(unsigned level)
     return table;
 }
 
+/* Blocks of the device heap borrow the finest table, with no salt and an epoch of 0. Freeing one clears its entries. */
+GMC_INLINE struct gmc_table gmc_cache_of_heap(void)
+{
+    struct gmc_table table = gmc_cache_level(GMC_CACHE_LEVELS - 1);
+    table.shift = 4;
+    return table;
+}
+
 /* The start of a context's state. Each table is indexed by (address >> shift) + the launch's salt. */
 struct gmc_state {
     uint8_t code[1 << 17];

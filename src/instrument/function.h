@@ -92,6 +92,7 @@ struct function {
     uint32_t launch;         /* the offset of the gmc_launch in bank 0 */
     uint32_t launch_room;    /* bytes that the added parameter may take */
     bool launches;           /* its module launches kernels from the device */
+    bool allocates;          /* its module calls malloc */
     uint32_t largest_shared; /* of those, the most static shared memory */
     bool indexes_params;     /* it takes pointers from an array among its parameters */
     uint32_t spare_ranges, tensor_slots;

@@ -87,6 +87,7 @@ static void prepare(struct module *module, const struct sass_arch *arch, const s
 {
     const struct cubin *cubin = module->cubin;
     uint32_t common = common_launch_offset(cubin, arch);
+    bool allocates = imports_ending_with(cubin, "malloc");
     if (imports_ending_with(cubin, "GetParameterBuffer"))
         module->refusal = "a launch from the device with a parameter buffer of its own size";
     for (size_t i = 0; i < cubin->functions.count; i++) {
@@ -98,6 +99,7 @@ static void prepare(struct module *module, const struct sass_arch *arch, const s
                                                  arch,
                                                  options,
                                                  .number = i,
+                                                 .allocates = allocates,
                                                  .launch = launch,
                                                  .launch_room = limit > launch ? limit - launch : 0};
         if (source->is_kernel && common && module->functions[i].launch_room < sizeof(struct gmc_launch))

@@ -6,9 +6,10 @@
 
 static const struct gmc_table TENSORS = {GMC_TENSOR_SHIFT, 0, GMC_TENSOR_ENTRIES, 1};
 
-static void emit_entry_load(const struct emitter *e, size_t entries, struct gmc_table table, unsigned address)
+static void emit_entry_load(const struct emitter *e, size_t entries, struct gmc_table table, unsigned address,
+                            struct sass_operand salt)
 {
-    emit_shift_add(e->as, e->work, address, table.shift, LAUNCH(e->f, salt));
+    emit_shift_add(e->as, e->work, address, table.shift, salt);
     emit_move(e->as, e->work + 2, sass_imm(table.stride * sizeof(struct gmc_cache_entry)));
     emit_logic(e->as, e->work, SASS_LUT_A & SASS_LUT_B, e->work, sass_imm(table.count - 1), SASS_RZ);
     emit_multiply_add_wide(e->as, e->work, e->work, e->work + 2, LAUNCH(e->f, state));
@@ -32,7 +33,7 @@ static void emit_probe_test(const struct emitter *e, unsigned missed, unsigned a
 }
 
 /* In the order in which they are tried. The last are the further levels of the cache. */
-enum probe { PROBE_COARSE, PROBE_SHARED, PROBE_LOCAL, PROBES = PROBE_LOCAL + GMC_CACHE_LEVELS };
+enum probe { PROBE_COARSE, PROBE_HEAP, PROBE_SHARED, PROBE_LOCAL, PROBES = PROBE_LOCAL + GMC_CACHE_LEVELS };
 
 /* Leaves the offset in a window, whose address is in bank 0, in the last work register. */
 static void emit_window_offset(const struct emitter *e, unsigned address, uint32_t window)
@@ -54,9 +55,12 @@ static void emit_probe(const struct emitter *e, enum probe probe, const struct c
     } else if (probe == PROBE_LOCAL) {
         emit_window_offset(e, address, e->f->arch->local_window);
         emit_local_margins(e, check, e->work + 3);
+    } else if (probe == PROBE_HEAP) {
+        emit_entry_load(e, offsetof(struct gmc_state, ranges), gmc_cache_of_heap(), address, sass_imm(0));
+        emit_entry_margins(e, address, check->first, check->end, address + 1, sass_imm(0));
     } else {
         unsigned level = probe == PROBE_COARSE ? 0 : probe - PROBE_LOCAL;
-        emit_entry_load(e, offsetof(struct gmc_state, ranges), gmc_cache_level(level), address);
+        emit_entry_load(e, offsetof(struct gmc_state, ranges), gmc_cache_level(level), address, LAUNCH(e->f, salt));
         emit_entry_margins(e, address, check->first, check->end, address + 1, LAUNCH(e->f, epoch));
     }
 }
@@ -101,7 +105,7 @@ static void emit_tensor_check(const struct emitter *e, const struct check *check
 {
 
     unsigned map = emit_address(e, check), box = map + 1;
-    emit_entry_load(e, offsetof(struct gmc_state, tensors), TENSORS, map);
+    emit_entry_load(e, offsetof(struct gmc_state, tensors), TENSORS, map, LAUNCH(e->f, salt));
     emit_move(e->as, box, sass_reg(SASS_UR(check->site->access.operand)));
     emit_logic(e->as, box, SASS_LUT_A & SASS_LUT_B, box, LAUNCH(e->f, shared_mask), SASS_RZ);
     emit_test(e->as, missed, SASS_LUT_A & SASS_LUT_B, box, sass_imm(BOX_ALIGNMENT - 1), SASS_RZ, SASS_FALSE);
@@ -149,7 +153,8 @@ void probe_emit_retries(const struct emitter *e, struct slow_calls *calls, const
 {
     bool generic = check->site->access.space == GMC_SPACE_GENERIC;
     for (enum probe probe = PROBE_COARSE; probe < PROBES; probe++) {
-        if (probe == first_probe(check) || (!generic && probe <= PROBE_LOCAL))
+        bool wanted = probe == PROBE_HEAP ? e->f->allocates : generic || probe > PROBE_LOCAL;
+        if (probe == first_probe(check) || !wanted)
             continue;
         sass_label next = sass_new_label(e->as);
         e->as->guard = missed;

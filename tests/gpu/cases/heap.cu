@@ -46,6 +46,27 @@ CASE(heap_use_after_free_in_one_kernel)
     EXPECT(download(out, 2) == (std::vector{9, bad ? 0 : 9}));
 }
 
+static __global__ void read_everywhere(int *out, int *const *holder, int index)
+{
+    out[thread_index()] = (*holder)[index]; // FAULT use-after-free global read 4 count=8448 offset=36
+}
+
+// Every multiprocessor has had the block's last 16 bytes in its cache.
+CASE(cached_heap_block_is_freed_between_kernels)
+{
+    int **holder = allocate<int *>(1), *out = allocate(264 * 32);
+    run_thread([=] __device__ { *holder = new int[10]{0, 0, 0, 0, 0, 0, 0, 0, 0, 7}; });
+    auto release = [=] __device__ { delete[] * holder; };
+    for (int round = 0; round < 3; round++) {
+        if (bad && round == 2)
+            run_thread(release);
+        read_everywhere<<<264, 32>>>(out, holder, 9);
+    }
+    if (!bad)
+        run_thread(release);
+    EXPECT_EQUAL(fetch(out + 8000), bad ? 0 : 7);
+}
+
 // In all, this takes several times what the heap holds.
 CASE(heap_is_reused)
 {

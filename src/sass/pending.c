@@ -22,7 +22,7 @@ static bool is_queued(const struct sass_insn *insn)
 /* Nothing shows that these take their operands before a later store to local memory does. */
 static bool stores_out_of_order(const struct sass_insn *insn)
 {
-    if (insn->opcode == SASS_SYNCS)
+    if (insn->opcode == SASS_SYNCS || insn->opcode == SASS_SYNCS_CCTL)
         return !insn->write_count && sass_reads(insn, (struct sass_span){0, SASS_RZ});
     return insn->opcode == SASS_SURFACE_STORE || insn->opcode == SASS_STAS || insn->opcode == SASS_REDAS ||
            insn->opcode == SASS_STTM;

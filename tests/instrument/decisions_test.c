@@ -203,6 +203,14 @@ CASE(borrowed_registers_are_saved_again_behind_a_store)
     assert_true(count_hot(&s, SASS_STL) > 0);
 }
 
+/* The judges object if its address register is borrowed while it has no scoreboard to tell that it has read it. */
+CASE(ending_a_barrier_gets_a_scoreboard)
+{
+    AUTO_SUBJECT s;
+    subject_init(&s, state, "end_barriers", (struct instrument_options){.force_spill = true});
+    assert_int_equal(s.edit->code != NULL, s.cubin->sm >= 80);
+}
+
 CASE(a_texture_fetch_is_counted_apart)
 {
     AUTO_SUBJECT s;
@@ -273,6 +281,7 @@ int main(__attribute__((unused)) int argc, char **argv)
         cmocka_unit_test(the_launch_tests_an_alignment_that_the_pointer_decides),
         cmocka_unit_test(the_check_tests_any_other_alignment),
         cmocka_unit_test(borrowed_registers_are_saved_again_behind_a_store),
+        cmocka_unit_test(ending_a_barrier_gets_a_scoreboard),
         cmocka_unit_test(a_texture_fetch_is_counted_apart),
         cmocka_unit_test(a_kernel_without_accesses_stays_as_it_is),
         cmocka_unit_test(what_is_not_understood_is_unchecked),

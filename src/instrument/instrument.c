@@ -24,11 +24,29 @@ bool instrument_supports(unsigned sm)
     return gmc_slow_path_code(sm, &size) != NULL;
 }
 
+static bool ends_with(const char *name, const char *ending)
+{
+    return strlen(name) >= strlen(ending) && !strcmp(name + strlen(name) - strlen(ending), ending);
+}
+
 static bool imports_ending_with(const struct cubin *cubin, const char *ending)
 {
     ARRAY_EACH (name, cubin->imports)
-        if (strlen(*name) >= strlen(ending) && !strcmp(*name + strlen(*name) - strlen(ending), ending))
+        if (ends_with(*name, ending))
             return true;
+    return false;
+}
+
+/* A debug build keeps all of the device runtime, so an import alone says nothing. */
+static bool uses_ending_with(const struct cubin *cubin, const char *ending)
+{
+    ARRAY_EACH (slot, cubin->address_slots)
+        if (ends_with(slot->symbol, ending))
+            return true;
+    ARRAY_EACH (function, cubin->functions)
+        ARRAY_EACH (reloc, function->relocs)
+            if ((function->is_kernel || function->address_taken) && ends_with(reloc->symbol, ending))
+                return true;
     return false;
 }
 
@@ -88,7 +106,7 @@ static void prepare(struct module *module, const struct sass_arch *arch, const s
     const struct cubin *cubin = module->cubin;
     uint32_t common = common_launch_offset(cubin, arch);
     bool allocates = imports_ending_with(cubin, "malloc");
-    if (imports_ending_with(cubin, "GetParameterBuffer"))
+    if (uses_ending_with(cubin, "GetParameterBuffer"))
         module->refusal = "a launch from the device with a parameter buffer of its own size";
     for (size_t i = 0; i < cubin->functions.count; i++) {
         const struct cubin_function *source = &cubin->functions.items[i];

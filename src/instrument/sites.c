@@ -256,6 +256,7 @@ static void find_call(const struct finder *finder, uint32_t index)
         {"free", GMC_SHAPE_FREE},
         {"__cuda_syscall_cnpv2GetParameterBufferV2", GMC_SHAPE_CHILD},
         {"__cuda_syscall_cnpGetParameterBufferV2", GMC_SHAPE_CHILD},
+        {"cnpGetParameterBufferV2", GMC_SHAPE_CHILD},
         {"__assertfail", GMC_SHAPE_ASSERT},
     };
     struct function *f = finder->f;

@@ -25,6 +25,7 @@ case_program(optimized CASES ${device_cases} ${host_cases} loaders processes ful
 case_program(debug CASES ${device_cases} FLAGS -G -Xptxas=--suppress-stack-size-warning ${GPU_TEST_SASS})
 case_program(rdc CASES ${device_cases} ${host_cases} FLAGS ${optimized} -rdc=true -Xnvlink=--suppress-stack-size-warning)
 case_program(nested CASES nested FLAGS ${optimized} -rdc=true)
+case_program(nested_debug CASES nested FLAGS -G -rdc=true -Xnvlink=--suppress-stack-size-warning ${GPU_TEST_SASS})
 case_program(ptx CASES ${device_cases} memory FLAGS -O3 -lineinfo -DPTX_ALONE ${GPU_TEST_PTX})
 case_program(shared_runtime CASES ${host_cases} FLAGS ${optimized} -cudart=shared --default-stream=per-thread)
 case_program(libraries CASES algorithms compilers FLAGS ${optimized} LINK -lnvrtc -lnvJitLink)

@@ -31,6 +31,7 @@ BUILDS = {
     "libraries": [*USUAL, "spill"],
     "ptx": USUAL,
     "nested": USUAL,
+    "nested_debug": USUAL,
     "shared_runtime": USUAL,
 }
 

@@ -100,9 +100,15 @@ static bool precedes(struct moment earlier, struct moment later)
     return earlier.tick <= MAX(known, settled);
 }
 
+/* What is captured does not run yet. Besides, asking for such a stream's flags would invalidate the capture. */
+static bool is_followed(CUstream stream)
+{
+    return in_use && !(stream && capture_includes(stream));
+}
+
 void order_host_waited(CUstream stream)
 {
-    if (!in_use)
+    if (!is_followed(stream))
         return;
     HOLD(LOCK_STATE);
     join(&host, &streams[step(stream).slot]);
@@ -182,7 +188,7 @@ void order_freed(struct block *block, CUstream stream)
 /* This comes before the driver's call, since another thread may wait for the event as soon as that has taken effect. */
 static void record_event(CUevent event, CUstream stream)
 {
-    if (!in_use)
+    if (!is_followed(stream))
         return;
     HOLD(LOCK_STATE);
     if (!map_get(&events, event))
@@ -193,7 +199,7 @@ static void record_event(CUevent event, CUstream stream)
 /* `stream` is NULL for the host. An event that we never saw recorded came from a graph, a launch or another process. */
 static CUresult follow_event(CUresult result, CUevent event, CUstream stream)
 {
-    if (result || !in_use)
+    if (result || !is_followed(stream))
         return result;
     HOLD(LOCK_STATE);
     const struct vector *recorded = map_get(&events, event);

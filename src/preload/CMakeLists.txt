@@ -3,7 +3,7 @@ add_library(gmemcheck_preload SHARED
     driver.c errors.c findings.c frees.c functions.c graph_execs.c graph_nodes.c heap.c hooks.c index.c journal.c
     launch.c loads.c locks.c map.c mappings.c memfd.c modules.c nvml.c nvtx.c order.c padding.c pools.c python.c
     quarantine.c queries.c registry.c rewrite.c session.c stack_limit.c stacks.c stream_launches.c stream_quarantine.c
-    teardown.c torch.c unseen_pools.c variables.c verdicts.c waits.c)
+    teardown.c torch.c transfers.c unseen_pools.c variables.c verdicts.c waits.c)
 target_include_directories(gmemcheck_preload SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 target_link_libraries(gmemcheck_preload PRIVATE gmc_base gmc_image_extent gmc_slow_path Threads::Threads ${CMAKE_DL_LIBS})
 # Stacks are unwound through the library's frames, and so are PyTorch's exceptions.

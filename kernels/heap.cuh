@@ -104,19 +104,25 @@ DEVICE bool near_heap(const call &c, uint64_t address, uint32_t margin)
     return highest && address < highest + margin && address + margin >= ~__ldcg(&h->inverted_lowest);
 }
 
-DEVICE void heap_cache(const call &c, uint64_t base, uint64_t start, uint64_t size)
+/* A free marks its block and then clears the entries, so one of the two sides sees the other. */
+DEVICE void heap_cache(const call &c, uint64_t base, const heap_block *block, uint64_t start, uint64_t size)
 {
     if (size > heap::LARGEST_CACHED || base - start >= size || (start ^ (start + size)) >> 32)
         return;
     uint4 *entry = table_entry(c, gmc_cache_of_heap(), 0, base), seen = __ldcg(entry);
-    if (seen.x == (uint32_t)start && seen.y == (uint32_t)(start + size) && seen.z == start >> 32 && !seen.w)
+    if (seen.x == (uint32_t)start && seen.y == (uint32_t)(start + size) && seen.z == start >> 32 && !seen.w) {
         cache_refresh(entry);
-    else
-        *entry = make_uint4(start, start + size, start >> 32, 0);
+        return;
+    }
+    *entry = make_uint4(start, start + size, start >> 32, 0);
+    __threadfence();
+    if (__ldcg(&block->start) != start)
+        *entry = {};
 }
 
 DEVICE void heap_uncache(const call &c, uint64_t start, uint64_t size)
 {
+    __threadfence();
 #pragma unroll 1
     for (uint32_t at = 0; size <= heap::LARGEST_CACHED && at < size; at += 1 << gmc_cache_of_heap().shift)
         *table_entry(c, gmc_cache_of_heap(), 0, start + at) = {};
@@ -132,7 +138,6 @@ DEVICE verdict judge_heap(const call &c, uint64_t base, uint64_t address, uint32
     /* Once a block is marked as freed, its way may be taken for another. */
     if (!size && live && start == address) {
         __stcg(&found->size, block.y | atomicAdd(&the_heap(c)->frees, 1) << heap::SIZE_BITS);
-        heap_uncache(c, start, size_of(block));
         __threadfence();
     }
     uint32_t kind;
@@ -147,7 +152,9 @@ DEVICE verdict judge_heap(const call &c, uint64_t base, uint64_t address, uint32
                                                                                      : GMC_FAULT_DOUBLE_FREE;
 
     if (size && !kind)
-        heap_cache(c, base, start, size_of(block));
+        heap_cache(c, base, found, start, size_of(block));
+    else if (!kind)
+        heap_uncache(c, start, size_of(block));
     if (__ldcg(&the_heap(c)->overflowed))
         kind = GMC_FAULT_NONE;
     return outside(kind, GMC_SPACE_GLOBAL, address, size, start, size_of(block));

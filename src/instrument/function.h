@@ -129,6 +129,13 @@ unsigned function_pointer(struct function *f, const struct gmc_pointer_rule *rul
 /* The instructions of the clone around one, or of the code before the first clone. Returns whether it is a clone. */
 bool function_clone_at(const struct function *f, uint32_t index, uint32_t *begin, uint32_t *end);
 
+/* Whether another thread may be known to have freed a block of the device heap once an instruction is over. A lookup
+ * must not be made before it, for an access after it. */
+static inline bool function_may_learn_of_free(const struct function *f, const struct sass_insn *insn)
+{
+    return f->allocates && (insn->opcode == SASS_BAR || insn->opcode == SASS_MEMBAR);
+}
+
 /* The relocation on an instruction, and the one at an offset in bank 4; NULL if there is none. */
 const struct cubin_reloc *function_reloc_at(const struct function *f, uint32_t index);
 const struct cubin_reloc *function_address_slot(const struct function *f, uint32_t offset);

@@ -83,11 +83,15 @@ static struct loop make_loop(const struct function *f, uint32_t head, uint32_t l
     struct loop loop = {head, latch, {0}};
     uint32_t begin = f->graph.blocks.items[head].begin, end = f->graph.blocks.items[latch].end;
     struct sass_regset written = {0};
-    for (uint32_t i = begin; i < end; i++)
+    bool learns = false;
+    for (uint32_t i = begin; i < end; i++) {
+        learns |= function_may_learn_of_free(f, &f->graph.insns[i]);
         SASS_EACH_WRITE (span, &f->graph.insns[i])
             sass_regset_add(&written, *span);
+    }
     EACH_SITE (site, f, begin, end)
-        hoisted[site - f->sites.items] = hoist(f, &written, site, &loop.checks);
+        hoisted[site - f->sites.items] =
+            !(learns && site->method == METHOD_LOOKUP) && hoist(f, &written, site, &loop.checks);
     return loop;
 }
 

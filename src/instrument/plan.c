@@ -38,13 +38,13 @@ static uint32_t ready_at(const struct check *check, bool guards, const uint32_t 
 }
 
 static void add_check(struct block_plan *plan, const struct function *f, const struct site *site,
-                      const uint32_t *after_write)
+                      const uint32_t *after_write, uint32_t after_barrier)
 {
     struct check check = check_of(f, site);
-    check.version = ready_at(&check, false, after_write, plan->begin);
+    uint32_t floor = site->method == METHOD_LOOKUP ? after_barrier : plan->begin;
+    check.version = ready_at(&check, false, after_write, floor);
     /* The slow path needs the stack pointer, and must not run while it is on its way to another value. */
-    check.earliest =
-        ready_at(&check, true, after_write, after_write[SASS_SP] > plan->begin ? after_write[SASS_SP] : plan->begin);
+    check.earliest = ready_at(&check, true, after_write, after_write[SASS_SP] > floor ? after_write[SASS_SP] : floor);
     for (size_t back = 1; back <= plan->checks.count && back <= LOOKBACK && !f->options->no_optimize; back++)
         if (check_merge(&plan->checks.items[plan->checks.count - back], &check))
             return;
@@ -69,11 +69,13 @@ void plan_enter(struct block_plan *plan, struct function *f, uint32_t b, const b
         return;
     plan->pending = f->pending_in[b];
     compute_liveness(plan, f, b);
-    uint32_t after_write[SASS_REGISTERS] = {0};
+    uint32_t after_write[SASS_REGISTERS] = {0}, after_barrier = block->begin;
     for (uint32_t i = block->begin; i < block->end; i++) {
         EACH_SITE (site, f, i, i + 1)
             if (site->method != METHOD_SLOW && !(skipped && skipped[site - f->sites.items]))
-                add_check(plan, f, site, after_write);
+                add_check(plan, f, site, after_write, after_barrier);
+        if (function_may_learn_of_free(f, &f->graph.insns[i]))
+            after_barrier = i + 1;
         SASS_EACH_WRITE (span, &f->graph.insns[i])
             for (unsigned reg = span->first; reg < span->first + span->count; reg++)
                 after_write[reg] = i + 1;

@@ -46,6 +46,26 @@ CASE(heap_use_after_free_in_one_kernel)
     EXPECT(download(out, 2) == (std::vector{9, bad ? 0 : 9}));
 }
 
+// The other warp has long been waiting at the barrier, with the address at hand.
+CASE(heap_block_is_freed_before_a_barrier)
+{
+    int **holder = allocate<int *>(1), *values = counting(64), *out = allocate(64);
+    run_thread([=] __device__ { *holder = new int[4]{1, 2, 3, 4}; });
+    run_block(64, [=] __device__ {
+        const volatile int *block = *holder;
+        int sum = block[0];
+        __syncthreads();
+        if (bad && threadIdx.x == 0)
+            free((void *)block);
+        sum += *(volatile int *)(values + threadIdx.x);
+        __syncthreads();
+        out[threadIdx.x] = sum + block[1]; // FAULT use-after-free global read 4 count=64
+    });
+    if (!bad)
+        run_thread([=] __device__ { free(*holder); });
+    EXPECT_EQUAL(fetch(out + 63), bad ? 65 : 67);
+}
+
 static __global__ void read_everywhere(int *out, int *const *holder, int index)
 {
     out[thread_index()] = (*holder)[index]; // FAULT use-after-free global read 4 count=8448 offset=36

@@ -112,10 +112,11 @@ static struct block *dying_block(const struct release *release)
 /* Returns false if the block must go to the driver after all. */
 static bool hold_back(struct release *release)
 {
+    bool covered = !release->context->submitting; /* the wait is for every launch that has its arguments */
     bool waited = !wait_as_free_does(release->context);
     HOLD(LOCK_STATE);
     struct block *block = dying_block(release);
-    if (block && waited && !contexts->next)
+    if (block && waited && covered && !contexts->next)
         registry_outlived_launches(block);
     if (block && waited)
         quarantine_add(block);

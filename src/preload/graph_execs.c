@@ -30,15 +30,16 @@ struct node {
 };
 
 struct exec {
-    CUgraph graph;     /* the one that it was made from */
-    bool holds_graph;  /* the program has destroyed that, but the driver needs its nodes to change this */
-    bool has_events;   /* it orders other streams */
-    bool has_disabled; /* the program has disabled a node at some time */
+    CUgraph graph;    /* the one that it was made from */
+    bool holds_graph; /* the program has destroyed that, but the driver needs its nodes to change this */
+    bool has_events;  /* it orders other streams */
+
     bool is_counted;
     uint64_t counts[COVERAGE_COUNT];
     uint64_t renewed_at; /* registry_last_free when its nodes were last looked at, or GMC_NEVER */
     size_t kernel_count;
     ARRAY(struct node) nodes;
+    struct map disabled;  /* the handles of such nodes, whether or not they can be identified */
     struct map positions; /* of nodes by handle, plus 1 */
 };
 
@@ -187,6 +188,7 @@ static void exec_destroy(struct exec *exec)
     ARRAY_EACH (node, exec->nodes)
         node_clear(node);
     map_clear(&exec->positions);
+    map_clear(&exec->disabled);
     free(exec->nodes.items);
     free(exec);
 }
@@ -213,18 +215,19 @@ CUresult on_instantiate_with(struct call *call, CUgraphExec *ret, CUgraph graph,
 }
 
 /* The driver pairs the new graph's nodes with the old ones by itself, and does not say how. Those that were disabled
- * stay so, and then any node may be one that does not run. */
+ * stay disabled, and a node that cannot be identified may be one that does not run. */
 static CUresult updated(CUresult result, CUgraphExec handle, CUgraph graph)
 {
-    const struct exec *old = result ? NULL : find_exec(handle);
+    struct exec *old = result ? NULL : find_exec(handle);
     if (!old)
         return result;
     struct exec *exec = exec_create(old->graph, graph);
     HOLD(LOCK_STATE);
     exec->holds_graph = old->holds_graph;
-    exec->has_disabled = old->has_disabled;
+    exec->disabled.entries = TAKE(old->disabled.entries);
     ARRAY_EACH (node, exec->nodes) {
-        if (exec->has_disabled)
+        node->disabled = map_get(&exec->disabled, node->handle);
+        if (!node->handle && exec->disabled.entries)
             node_clear(node);
     }
     exec_destroy(map_put(&execs, handle, exec));
@@ -297,8 +300,10 @@ CUresult on_node_set_enabled(struct call *call, CUgraphExec handle, CUgraphNode 
     CUresult result = FORWARD(cuGraphNodeSetEnabled)(handle, node_handle, enabled);
     struct exec *exec = result ? NULL : find_exec(handle);
     struct node *node = find_node(exec, node_handle);
-    if (exec && !enabled)
-        exec->has_disabled = true;
+    if (exec && enabled)
+        map_remove(&exec->disabled, node_handle);
+    else if (exec)
+        map_put(&exec->disabled, node_handle, exec);
     if (node) {
         node->disabled = !enabled;
         exec->is_counted = false;

@@ -38,10 +38,10 @@ void listing_init(struct listing *listing, const struct cubin *cubin, const stru
                   const struct listing *source, const uint8_t *code, uint32_t size);
 void listing_deinit(struct listing *listing);
 
-/* Finds the successors of a line whose `original` is known. */
 /* The first instruction of the clone around one, or 0. */
 uint32_t start_of_clone(const struct cubin_function *function, uint32_t index);
 
+/* Finds the successors of a line whose `original` is known. */
 void listing_connect(struct listing *listing, uint32_t at);
 
 /* The line that a branch names; NO_LINE if there is none such. */

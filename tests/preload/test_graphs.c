@@ -210,6 +210,10 @@ static void a_disabled_node_stays_so_after_an_update(void)
     OK(cuMemFree(set.dst));
     replay(exec);
     expect_no_finding();
+    OK(cuGraphNodeSetEnabled(exec, node, 1));
+    OK(cuGraphExecUpdate_v2(exec, graph, NULL));
+    replay(exec);
+    expect_finding(GMC_FINDING_COPY_AFTER_FREE);
 }
 
 static void a_node_that_kernels_may_update_has_loose_pointers(void)

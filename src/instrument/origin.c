@@ -1,6 +1,7 @@
 #include "instrument/origin.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "image/cuda_elf.h"
 #include "instrument/roots.h"
@@ -9,6 +10,7 @@ enum {
     MAX_SPILL_SLOTS = 128,
     ADDRESS_BANK = 4,
     UNCONDITIONAL = 0xff,
+    NO_MIX = -2,
     MAX_CELLS = SASS_FIRST_PREDICATE + MAX_SPILL_SLOTS
 };
 
@@ -23,6 +25,12 @@ struct origins {
     /* What a guarded instruction last wrote, for a reader with the same guard. */
     struct origin when_guarded[MAX_CELLS];
     uint8_t guards[MAX_CELLS];
+    /* The last few exclusive-ors in this block. ptxas exchanges two registers by three of them. */
+    struct mix {
+        int cell;
+        struct origin parts[2];
+    } mixes[4];
+    unsigned mix_count;
 };
 
 static const struct origin STACK = {.kind = ORIGIN_STACK}, ZERO = {.kind = ORIGIN_IMMEDIATE};
@@ -59,6 +67,9 @@ static void put(struct origins *origins, const struct sass_insn *writer, int cel
 {
     if (cell < 0)
         return;
+    for (unsigned i = 0; i < MIN(origins->mix_count, COUNT_OF(origins->mixes)); i++)
+        if (origins->mixes[i].cell == cell)
+            origins->mixes[i].cell = NO_MIX;
     bool guarded = sass_is_guarded(writer);
     if (!guarded)
         origins->now[cell] = value;
@@ -235,6 +246,30 @@ static struct origin masked(const struct origins *origins, const struct sass_ins
     return pointers > 1 && __builtin_popcount(table) > ROWS_OF_AN_AND ? origin_doubted(all) : all;
 }
 
+static bool is_exclusive_or(const struct sass_insn *insn)
+{
+    enum { A_XOR_B = 0x3c };
+    return (insn->opcode == SASS_LOP3 || insn->opcode == SASS_ULOP3) && !sass_is_guarded(insn) &&
+           sass_get(insn->word, SASS_TRUTH_TABLE) == A_XOR_B;
+}
+
+/* If one source is a mix and the other one of its parts, gives the other part.  */
+static bool unmix(const struct origins *origins, const struct sass_insn *insn, struct origin *ret)
+{
+    for (unsigned i = 0; i < MIN(origins->mix_count, COUNT_OF(origins->mixes)) && is_exclusive_or(insn); i++)
+        for (unsigned way = 0; way < 4; way++) {
+            const struct mix *mix = &origins->mixes[i];
+            struct sass_operand mixed = sass_source(insn, way & 1 ? SASS_A : SASS_B);
+            struct origin other = source(origins, insn, way & 1 ? SASS_B : SASS_A, 0), left = mix->parts[way < 2];
+            if (mixed.kind == SASS_OPERAND_REGISTER && cell_of(origins, mixed.value) == mix->cell &&
+                origin_same(origin_as_high_word(other), mix->parts[way >= 2])) {
+                *ret = left;
+                return true;
+            }
+        }
+    return false;
+}
+
 /* Another thread has the same parameters, but has loaded other pointers. */
 static struct origin shuffled(const struct origins *origins, struct origin origin)
 {
@@ -275,8 +310,10 @@ static struct origin result_of(const struct origins *origins, const struct sass_
     case SASS_UVIADD:
         return origin_sum(origins->roots, source(origins, insn, SASS_A, 0), source(origins, insn, SASS_B, 0));
     case SASS_LOP3:
-    case SASS_ULOP3:
-        return masked(origins, insn);
+    case SASS_ULOP3: {
+        struct origin part;
+        return unmix(origins, insn, &part) ? part : masked(origins, insn);
+    }
     case SASS_LEA:
     case SASS_ULEA:
         if (source(origins, insn, SASS_A, 0).kind == ORIGIN_SHARED_START)
@@ -379,8 +416,15 @@ void origins_step(struct origins *origins, const struct sass_insn *insn)
             continue;
         for (unsigned word = 0; !insn->memory && word < span->count; word++)
             results[word] = result_of(origins, insn, word);
+        struct mix mix = {NO_MIX, {NUMBER, NUMBER}};
+        if (is_exclusive_or(insn) && cell_of(origins, span->first) >= 0)
+            mix = (struct mix){cell_of(origins, span->first),
+                               {origin_as_high_word(source(origins, insn, SASS_A, 0)),
+                                origin_as_high_word(source(origins, insn, SASS_B, 0))}};
         for (unsigned word = 0; word < span->count; word++)
             put(origins, insn, cell_of(origins, span->first + word), results[word]);
+        if (!origin_is_number(mix.parts[0]) || !origin_is_number(mix.parts[1]))
+            origins->mixes[origins->mix_count++ % COUNT_OF(origins->mixes)] = mix;
     }
 }
 
@@ -388,6 +432,7 @@ void origins_enter(struct origins *origins, uint32_t block)
 {
     memcpy(origins->now, origins->at_entry + (size_t)block * origins->cells, origins->cells * sizeof *origins->now);
     memset(origins->guards, UNCONDITIONAL, origins->cells);
+    origins->mix_count = 0;
 }
 
 static bool is_loaded_from(const struct origins *origins, struct origin origin, uint32_t first)

@@ -24,6 +24,12 @@ static inline bool origin_is_number(struct origin origin)
     return origin.kind <= ORIGIN_IMMEDIATE;
 }
 
+/* Without what is known only of an exact value or of a low word. */
+static inline struct origin origin_as_high_word(struct origin origin)
+{
+    return origin_is_number(origin) ? NUMBER : origin.kind >= ORIGIN_STACK ? UNKNOWN : origin;
+}
+
 struct origin origin_of_root(struct root_table *table, uint16_t root);
 
 /* The same value, or any other. */

@@ -32,8 +32,8 @@ static void emit_probe_test(const struct emitter *e, unsigned missed, unsigned a
     emit_test(e->as, missed, SASS_LUT_A | SASS_LUT_B, e->work + 3, sass_reg(e->work + 2), SASS_RZ, also);
 }
 
-/* In the order in which they are tried. The last are the further levels of the cache. */
-enum probe { PROBE_COARSE, PROBE_HEAP, PROBE_SHARED, PROBE_LOCAL, PROBES = PROBE_LOCAL + GMC_CACHE_LEVELS };
+/* In the order in which they are tried. The further levels of the cache follow PROBE_LOCAL. */
+enum probe { PROBE_COARSE, PROBE_SHARED, PROBE_LOCAL, PROBE_HEAP = PROBE_LOCAL + GMC_CACHE_LEVELS, PROBES };
 
 /* Leaves the offset in a window, whose address is in bank 0, in the last work register. */
 static void emit_window_offset(const struct emitter *e, unsigned address, uint32_t window)

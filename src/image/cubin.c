@@ -304,6 +304,8 @@ static struct error *read_section(struct cubin *cubin, const struct cubin_sectio
         cubin->constant_size = section->header.sh_size;
     else if (!strcmp(section->name, ".debug_info"))
         cubin->has_debug_info = section->header.sh_size;
+    else if (!strcmp(section->name, ".debug_line"))
+        cubin->has_line_table = section->header.sh_size;
     else if (owner && section_name_starts(section, ".nv.shared."))
         owner->shared_size = section->header.sh_size;
     else if (owner && section_is_param_bank(section))

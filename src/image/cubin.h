@@ -83,9 +83,10 @@ struct cubin {
     const uint8_t *bytes;
     size_t size;
     unsigned sm;
-    bool relocatable;                       /* ET_REL: it must be linked before it can run */
-    bool has_reserved_shared;               /* shared sections start with the architecture's reserved part */
-    bool has_debug_info;                    /* as with -G */
+    bool relocatable;         /* ET_REL: it must be linked before it can run */
+    bool has_reserved_shared; /* shared sections start with the architecture's reserved part */
+    bool has_debug_info;      /* as with -G */
+    bool has_line_table;
     uint32_t constant_size;                 /* of bank 3, the program's __constant__ data */
     ARRAY(struct cubin_function) functions; /* in section order */
     ARRAY(struct cubin_variable) variables;

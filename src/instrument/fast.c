@@ -18,11 +18,12 @@ struct fast_tail {
 };
 
 /* An argument's bounds fail a correct program whose pointer is biased, or is in memory that is known only later. A
- * second chance costs code, which the libraries' matrix kernels have too much of. */
+ * second chance costs code, which the large kernels of libraries have too much of. */
 static bool can_look_up(const struct function *f, const struct check *check)
 {
-    enum { MOST_SITES = 4096, MOST_SITES_WITH_MATRICES = 128 };
-    size_t most = f->multiplies_matrices ? MOST_SITES_WITH_MATRICES : MOST_SITES;
+    enum { MOST_SITES = 4096, MOST_SITES_IN_LIBRARY = 128, LIBRARY_BYTES = 256 << 10 };
+    bool in_library = !f->cubin->has_line_table && f->cubin->size > LIBRARY_BYTES;
+    size_t most = in_library ? MOST_SITES_IN_LIBRARY : MOST_SITES;
     return check->method == METHOD_MEMO ||
            (check->method == METHOD_ARGUMENT && !check_is_bulk(check) && f->sites.count <= most);
 }

@@ -154,8 +154,6 @@ static void survey(struct function *f)
             f->allocates_stack |=
                 !sass_stack_change(insn) && !realigns && sass_reads(insn, (struct sass_span){0, SASS_RZ});
         }
-        f->multiplies_matrices |=
-            insn->unit == SASS_UNIT_TENSOR || insn->unit == SASS_UNIT_WARPGROUP || insn->opcode == SASS_LDGDEPBAR;
         f->parks |= insn->opcode == SASS_RPCMOV_IN;
         f->resizes |= insn->opcode == SASS_USETMAXREG;
         f->may_cluster |= is_for_clusters(insn);

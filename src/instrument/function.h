@@ -84,10 +84,10 @@ struct function {
     struct sass_regset tensor_registers;    /* slow to settle, so poor as scratch */
     struct sass_regset warpgroup_registers; /* read and written long after their instruction has issued */
     bool parks;                             /* it keeps values in the hidden register for the program counter */
-    bool multiplies_matrices;               /* it uses tensor cores, or the asynchronous copies that feed them */
-    bool resizes;                           /* it uses USETMAXREG */
-    bool may_cluster;                       /* the top byte of its shared addresses need not be 0 */
-    unsigned registers;                     /* the count so far */
+
+    bool resizes;       /* it uses USETMAXREG */
+    bool may_cluster;   /* the top byte of its shared addresses need not be 0 */
+    unsigned registers; /* the count so far */
 
     uint32_t launch;         /* the offset of the gmc_launch in bank 0 */
     uint32_t launch_room;    /* bytes that the added parameter may take */

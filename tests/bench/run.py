@@ -33,7 +33,7 @@ GROUPS = {
     "crowd": Group("kernels", sanitize=False),
     "startup": Group("kernels", unit="ms", whole_process_runs=3),
     "torch": Group("training.py", mean=True),
-    "torch_startup": Group("training.py", unit="ms", whole_process_runs=1),
+    "torch_startup": Group("training.py", unit="ms", whole_process_runs=3),
 }
 
 

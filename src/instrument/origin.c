@@ -226,6 +226,12 @@ static struct origin scaled_sources(const struct origins *origins, const struct 
     return result;
 }
 
+static bool depends_on(unsigned table, enum sass_source which)
+{
+    static const uint8_t ROWS_WITHOUT[] = {[SASS_A] = 0x0f, [SASS_B] = 0x33, [SASS_C] = 0x55};
+    return (table ^ table >> (4 >> which)) & ROWS_WITHOUT[which];
+}
+
 /* A high word is the same after its pointer has been aligned, but two that are mixed in any other way may give either.
  * A low word may be anything, except where a debug build of CUDA 12.4 or earlier inserts the block's shifted rank into
  * a shared offset. */
@@ -237,7 +243,7 @@ static struct origin masked(const struct origins *origins, const struct sass_ins
         return origin_sum(origins->roots, SHARED_START, source(origins, insn, SASS_C, 0));
     struct origin all = NUMBER;
     for (enum sass_source which = SASS_A; which <= SASS_C; which++) {
-        struct origin term = source(origins, insn, which, 0);
+        struct origin term = depends_on(table, which) ? source(origins, insn, which, 0) : NUMBER;
         pointers += !origin_is_number(term);
         all = origin_sum(origins->roots, all, term);
     }

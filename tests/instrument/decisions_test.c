@@ -129,6 +129,14 @@ CASE(pointers_that_are_mixed_bitwise_are_not_traced)
     assert_true(s.kernel->plan.spare_ranges > 0);
 }
 
+CASE(pointers_that_are_exchanged_bitwise_are_traced)
+{
+    AUTO_SUBJECT s;
+    subject_init(&s, state, "exchanged", NORMAL);
+    assert_int_equal(s.kernel->plan.spare_ranges, 0);
+    assert_ptr_not_equal(bound_for(&s, 0), bound_for(&s, 8));
+}
+
 CASE(a_run_of_shuffles_tests_its_mask_once)
 {
     AUTO_SUBJECT s;
@@ -273,6 +281,7 @@ int main(__attribute__((unused)) int argc, char **argv)
         cmocka_unit_test(a_loop_remembers_the_bounds_of_a_loaded_pointer),
         cmocka_unit_test(a_choice_of_arguments_starts_with_the_bounds_of_one),
         cmocka_unit_test(pointers_that_are_mixed_bitwise_are_not_traced),
+        cmocka_unit_test(pointers_that_are_exchanged_bitwise_are_traced),
         cmocka_unit_test(a_run_of_shuffles_tests_its_mask_once),
         cmocka_unit_test(swapped_arguments_do_not_share_a_memo),
         cmocka_unit_test(a_pointer_that_is_used_often_is_remembered),

@@ -1,25 +1,9 @@
 #include "image/fatbin.h"
 
 #include "image/compat.h"
-
-struct fatbin_header {
-    uint32_t magic;
-    uint16_t version, header_size;
-    uint64_t size;
-};
-
-struct entry_header {
-    uint16_t kind, version;
-    uint32_t header_size;
-    uint64_t padded_size;
-    uint32_t packed_size, options;
-    uint16_t minor, major;
-    uint32_t sm, name, name_size;
-    uint64_t flags, lto, unpacked_size;
-};
+#include "image/fatbin_format.h"
 
 enum { SM_VOLTA = 70 };
-enum { ENTRY_PTX = 1, ENTRY_CUBIN = 2, ENTRY_LTO = 8, ENTRY_VERSION = 0x0101 };
 enum {
     FLAG_OLD_PACKING = 0x1000,
     FLAG_LZ4 = 0x2000,

@@ -5,40 +5,27 @@
 #include "image/compat.h"
 #include "image/cuda_elf.h"
 #include "image/fatbin.h"
+#include "image/fatbin_format.h"
 
-/* The headers as nvcc writes them for an entry that is not packed. */
-struct outer_header {
-    uint32_t magic;
-    uint16_t version, header_size;
-    uint64_t size;
-};
-
+/* The header as nvcc writes it for an entry that is not packed. */
 struct inner_header {
-    uint16_t kind, version;
-    uint32_t header_size;
-    uint64_t size;
-    uint32_t packed_size, options; /* `options` is the offset of `option_text`, or 0 */
-    uint16_t minor, major;
-    uint32_t sm;
-    uint64_t name, flags, reserved[2];
+    struct entry_header fixed; /* its `options` is the offset of `option_text`, or 0 */
     struct {
         uint32_t offset, size;
     } option_text;
     uint64_t unused;
 };
 
-static const struct inner_header cubin_header = {2,          0x0101,     offsetof(struct inner_header, option_text),
-                                                 .major = 1, .minor = 8, .flags = 0x11};
-static const struct inner_header ptx_header = {1,
-                                               0x0101,
-                                               sizeof ptx_header,
-                                               .options = offsetof(struct inner_header, option_text),
-                                               .major = 7,
-                                               .flags = 0x11,
-                                               .option_text.offset = offsetof(struct inner_header, unused)};
+static const struct inner_header cubin_header = {
+    .fixed = {ENTRY_CUBIN, ENTRY_VERSION, sizeof(struct entry_header), .major = 1, .minor = 8, .flags = 0x11}};
+static const struct inner_header ptx_header = {
+    .fixed = {ENTRY_PTX, ENTRY_VERSION, sizeof ptx_header, .options = offsetof(struct inner_header, option_text),
+              .major = 7, .flags = 0x11},
+    .option_text.offset = offsetof(struct inner_header, unused),
+};
 
 /* Adds `room` bytes, of which those after the first `size` are zeros. */
-static void append(struct outer_header **fatbin, const void *bytes, size_t size, size_t room)
+static void append(struct fatbin_header **fatbin, const void *bytes, size_t size, size_t room)
 {
     size_t used = sizeof **fatbin + (*fatbin)->size;
     *fatbin = xreallocarray(*fatbin, 1, used + room);
@@ -47,17 +34,17 @@ static void append(struct outer_header **fatbin, const void *bytes, size_t size,
     (*fatbin)->size += room;
 }
 
-static void append_entry(struct outer_header **fatbin, struct inner_header header, unsigned sm, const void *bytes,
+static void append_entry(struct fatbin_header **fatbin, struct inner_header header, unsigned sm, const void *bytes,
                          size_t size)
 {
-    header.sm = sm;
-    header.size = ROUND_UP(size + 1, 8);
-    append(fatbin, &header, header.header_size, header.header_size);
-    append(fatbin, bytes, size, header.size);
+    header.fixed.sm = sm;
+    header.fixed.padded_size = ROUND_UP(size + 1, 8);
+    append(fatbin, &header, header.fixed.header_size, header.fixed.header_size);
+    append(fatbin, bytes, size, header.fixed.padded_size);
 }
 
 /* A bare cubin serves one family of GPUs, and another part has it. */
-static void append_original(struct outer_header **fatbin, const struct image *image, unsigned sm)
+static void append_original(struct fatbin_header **fatbin, const struct image *image, unsigned sm)
 {
     struct image_extent extent;
     if (rewrite_find_code(image, sm, &extent))
@@ -81,8 +68,8 @@ static unsigned label_of(const struct bundle *bundle, const struct rewritten *pa
 
 static void *pack(const struct bundle *bundle, const struct image *image)
 {
-    struct outer_header *fatbin = xcalloc(1, sizeof *fatbin);
-    *fatbin = (struct outer_header){FATBIN_MAGIC, 1, sizeof *fatbin, 0};
+    struct fatbin_header *fatbin = xcalloc(1, sizeof *fatbin);
+    *fatbin = (struct fatbin_header){FATBIN_MAGIC, 1, sizeof *fatbin, 0};
     ARRAY_EACH (part, bundle->parts) {
         if (part->cubin.bytes)
             append_entry(&fatbin, cubin_header, label_of(bundle, part), part->cubin.bytes, part->cubin.size);

@@ -15,7 +15,7 @@
 #include "report/words.h"
 #include "symbols/demangle.h"
 
-enum { MOST_THREADS = 32, LARGE_IMAGE_BYTES = 64 << 20 };
+enum { MOST_THREADS = 32 };
 
 struct tally {
     uint64_t cubins, kernels, accesses, unchecked, out_of_scope;
@@ -95,7 +95,7 @@ static struct error *inspect_image(const struct inspection *inspection, struct t
     task->tally.not_compiled = status == IMAGE_OK && extent.kind != IMAGE_CUBIN;
     if (task->tally.other_gpus || task->tally.not_compiled)
         return NULL;
-    if (extent.unpacked_size <= LARGE_IMAGE_BYTES)
+    if (extent.unpacked_size <= REWRITE_BYTES_AT_ONCE)
         return unpack_and_inspect(inspection, task);
     (void)pthread_mutex_lock(&large);
     struct error *err = unpack_and_inspect(inspection, task);

@@ -11,9 +11,6 @@
 #include "image/host_file.h"
 #include "sass/arch.h"
 
-/* Cubins that are being rewritten at once may add up to this. A larger one goes alone. */
-enum { BYTES_AT_ONCE = 64 << 20 };
-
 static struct {
     pthread_mutex_t lock;
     pthread_cond_t room;
@@ -23,7 +20,7 @@ static struct {
 static void gate_enter(size_t bytes)
 {
     (void)pthread_mutex_lock(&gate.lock);
-    while (gate.bytes && gate.bytes + bytes > BYTES_AT_ONCE)
+    while (gate.bytes && gate.bytes + bytes > REWRITE_BYTES_AT_ONCE)
         (void)pthread_cond_wait(&gate.room, &gate.lock);
     gate.bytes += bytes;
     (void)pthread_mutex_unlock(&gate.lock);

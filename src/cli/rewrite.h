@@ -4,6 +4,9 @@
 #include "image/image.h"
 #include "instrument/instrument.h"
 
+/* Cubins that are being rewritten at once may add up to this. A larger one goes alone. */
+enum { REWRITE_BYTES_AT_ONCE = 64 << 20 };
+
 struct rewrite {
     struct instrumented result;
     int fd; /* a memfd with the new cubin */

@@ -150,7 +150,6 @@ static struct error *read_symbols(struct cubin *cubin)
             TRY(add_function_symbol(cubin, i));
         else if (type == STT_SECTION)
             note_bank(cubin, i);
-
         else if (type == STT_OBJECT || type == STT_CUDA_OBJECT)
             TRY(add_variable(cubin, i));
     }

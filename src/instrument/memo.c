@@ -76,7 +76,6 @@ static unsigned straight_weight(const struct candidate *candidate, const struct 
 static void gather(const struct function *f, const uint32_t *heads, candidate_list *candidates)
 {
     enum { MAX_CANDIDATES = 256 };
-
     ARRAY_EACH (site, f->sites) {
         if (!wants_memo(site))
             continue;

@@ -201,7 +201,6 @@ static void add_access(const struct finder *finder, uint32_t index, const struct
     if (may_dangle(finder, site))
         site->access.detail |= GMC_DETAIL_MAY_DANGLE;
     objects_narrow(finder->f, finder->origins, site);
-
     apply_marks(finder, site);
 }
 

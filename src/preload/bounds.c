@@ -109,7 +109,6 @@ static void fill_spare_ranges(const struct arguments *arguments, struct gmc_boun
     for (uint32_t offset = 0; traced < limit && offset + sizeof(uint64_t) <= arguments->own_size; offset += 4) {
         uint64_t word = word_at(arguments, offset);
         struct block *block = registry_may_know(word) && !is_covered(ranges, traced, word) ? block_holding(word) : NULL;
-
         if (count < limit && is_usable(block) && block->listed_in != calls) {
             block->listed_in = calls;
             ranges[count++] = range_of(block);

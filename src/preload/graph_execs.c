@@ -11,7 +11,6 @@
 enum {
     /* In a graph of up to this many kernels, any free renews the nodes that find their pointers in memory. */
     SMALL_GRAPH = 64,
-
 };
 
 struct node {
@@ -33,7 +32,6 @@ struct exec {
     CUgraph graph;    /* the one that it was made from */
     bool holds_graph; /* the program has destroyed that, but the driver needs its nodes to change this */
     bool has_events;  /* it orders other streams */
-
     bool is_counted;
     uint64_t counts[COVERAGE_COUNT];
     uint64_t renewed_at; /* registry_last_free when its nodes were last looked at, or GMC_NEVER */

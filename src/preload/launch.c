@@ -59,7 +59,6 @@ static void learn_cluster_size(struct kernel *kernel, const void *handle, CUdevi
 static void observe_use(struct block *block, uint64_t address, void *argument)
 {
     struct launch *launch = argument;
-
     if (launch->stream) {
         order_used(launch->call, block, address, launch->stream, block->history ? kernel_name(launch->kernel) : 0);
     } else if (block->capture && block->capture == capture_current()) {

@@ -10,8 +10,8 @@ add_library(gmc_cli STATIC
     channel.c child.c client.c describe_failure.c describe_fault.c describe_host.c descriptor.c environment.c
     exception.c fault_log.c filters.c inspect.c journal.c module.c module_cache.c module_info.c output.c
     patient_stream.c process.c procfs.c program.c ranks.c requests.c rewrite.c run.c sabotage.c self_test/first_run.c
-    self_test/judge.c self_test/memory.c self_test/runner.c self_test/self_test.c self_test/trial.c server.c stacks.c
-    strays.c xid.c)
+    self_test/judge.c self_test/memory.c self_test/runner.c self_test/self_test.c self_test/trial.c server.c session.c
+    stacks.c strays.c xid.c)
 target_include_directories(gmc_cli SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 target_link_libraries(gmc_cli PUBLIC gmc_options gmc_instrument gmc_report gmc_symbols gmc_image gmc_self_test
     PRIVATE PkgConfig::CLI Threads::Threads ${CMAKE_DL_LIBS})

@@ -179,7 +179,12 @@ bool filters_exclude_kernel(const struct filters *filters, const char *mangled)
            !any_spelling_matches(&filters->included_demangled, mangled);
 }
 
-bool filters_exclude_process(const struct filters *filters, const char *program)
+bool filters_name_processes(const struct filters *filters)
 {
-    return filters->processes.count && !any_matches(&filters->processes, program, true);
+    return filters->processes.count;
+}
+
+bool filters_match_process(const struct filters *filters, const char *program)
+{
+    return any_matches(&filters->processes, program, true);
 }

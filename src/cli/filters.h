@@ -9,4 +9,6 @@ struct error *filters_create(const struct options *options, struct filters **ret
 void filters_destroy(struct filters *filters);
 
 bool filters_exclude_kernel(const struct filters *filters, const char *mangled);
-bool filters_exclude_process(const struct filters *filters, const char *program);
+/* Whether there is any filter of processes, and whether one of them takes a program. */
+bool filters_name_processes(const struct filters *filters);
+bool filters_match_process(const struct filters *filters, const char *program);

@@ -1,12 +1,10 @@
 /* What all the processes of one run share. */
 #pragma once
 
-#include <string.h>
 #include <sys/types.h>
 
 #include "cli/module_cache.h"
 #include "cli/options.h"
-#include "cli/procfs.h"
 #include "report/report.h"
 #include "symbols/host.h"
 
@@ -25,28 +23,9 @@ struct session {
 };
 
 /* Whether the user wants this process checked. A filter may name its executable, or the link that it was started by. */
-static inline bool session_targets(const struct session *session, pid_t pid)
-{
-    if (session->options->target_processes != TARGET_ALL && pid != session->program)
-        return false;
-    AUTO_FREE char *executable = procfs_executable(pid), *command = procfs_command(pid);
-    return !filters_exclude_process(session->filters, command ? basename(command) : "") ||
-           (executable && !filters_exclude_process(session->filters, basename(executable)));
-}
+bool session_targets(const struct session *session, pid_t pid);
 
 /* Reports that something ran unchecked, which fails the run unless the user allows it, and destroys the error. */
-static inline void session_miss(struct session *session, struct error *err)
-{
-    if (err)
-        report_note(session->report, session->options->allow_unchecked ? REPORT_WARNING : REPORT_FAILURE, "%s",
-                    err->message);
-    error_destroy(err);
-}
-
+void session_miss(struct session *session, struct error *err);
 /* Reports that the run cannot pass, and destroys the error. NULL does nothing. */
-static inline void session_fail(struct session *session, struct error *err)
-{
-    if (err)
-        report_note(session->report, REPORT_FAILURE, "%s", err->message);
-    error_destroy(err);
-}
+void session_fail(struct session *session, struct error *err);

@@ -67,17 +67,16 @@ static void node_clear(struct node *node)
 
 static void node_describe(struct node *node, const CUDA_KERNEL_NODE_PARAMS_v2 *params)
 {
-    struct kernel *kernel = launch_kernel(graph_node_function(params), params->func ? NULL : params->ctx);
-    const void *added =
-        kernel_is_rewritten(kernel) ? arguments_added(kernel, params->kernelParams, params->extra) : NULL;
+    struct node_kernel found = graph_node_kernel(params);
+    struct kernel *kernel = found.kernel;
     struct arguments arguments;
     node_clear(node);
     node->params = *params;
-    if (added && arguments_init(&arguments, kernel, params->kernelParams, params->extra)) {
+    if (found.added && arguments_init(&arguments, kernel, params->kernelParams, params->extra)) {
         const struct gmc_kernel_plan *plan = &kernel->info->plan;
         node->size = arguments.own_size;
         node->bytes = memcpy(xcalloc(1, node->size), arguments.bytes, node->size);
-        node->added = memcpy(xcalloc(1, plan->launch_size), added, plan->launch_size);
+        node->added = memcpy(xcalloc(1, plan->launch_size), found.added, plan->launch_size);
         node->pointer_count = plan->pointer_count;
         arguments_deinit(&arguments);
         HOLD(LOCK_STATE);

@@ -32,9 +32,22 @@ static struct transfer transfer_of_node(const struct node_params *params)
     return transfer_of_set_node(params && params->type == CU_GRAPH_NODE_TYPE_MEMSET ? &params->set : NULL);
 }
 
-const void *graph_node_function(const CUDA_KERNEL_NODE_PARAMS_v2 *params)
+static const void *function_of(const CUDA_KERNEL_NODE_PARAMS_v2 *params)
 {
     return params->func ?: (const void *)params->kern;
+}
+
+static CUcontext context_of(const CUDA_KERNEL_NODE_PARAMS_v2 *params)
+{
+    return params->func ? NULL : params->ctx;
+}
+
+struct node_kernel graph_node_kernel(const CUDA_KERNEL_NODE_PARAMS_v2 *params)
+{
+    struct node_kernel found = {launch_kernel(function_of(params), context_of(params)), NULL};
+    if (kernel_is_rewritten(found.kernel))
+        found.added = arguments_added(found.kernel, params->kernelParams, params->extra);
+    return found;
 }
 
 bool graph_node_is_updatable(CUgraphNode handle)
@@ -54,8 +67,8 @@ CUresult graph_node_begin(struct node_launch *node, struct call *call, CUgraphNo
     node->params = (CUDA_KERNEL_NODE_PARAMS_v2){0};
     memcpy(&node->params, given, call->traits & FIRST_VERSION ? sizeof(CUDA_KERNEL_NODE_PARAMS_v1) : sizeof *given);
     /* A node's cluster size is an attribute, which may be set at any later time. */
-    struct launch_request request = {.function = graph_node_function(&node->params),
-                                     .context = node->params.func ? NULL : node->params.ctx,
+    struct launch_request request = {.function = function_of(&node->params),
+                                     .context = context_of(&node->params),
                                      .shared_bytes = node->params.sharedMemBytes,
                                      .cluster = !renewed || renewed->shared_mask != UINT32_MAX,
                                      .updatable = handle && graph_node_is_updatable(handle),
@@ -88,10 +101,7 @@ CUresult on_set_kernel_node(struct call *call, CUgraphNode handle, const CUDA_KE
 static void loosen(struct call *call, CUgraphNode handle)
 {
     CUDA_KERNEL_NODE_PARAMS_v2 params = {0};
-    if (driver.cuGraphKernelNodeGetParams_v2(handle, &params))
-        return;
-    struct kernel *kernel = launch_kernel(graph_node_function(&params), params.func ? NULL : params.ctx);
-    const void *added = kernel_is_rewritten(kernel) ? arguments_added(kernel, params.kernelParams, params.extra) : NULL;
+    const void *added = driver.cuGraphKernelNodeGetParams_v2(handle, &params) ? NULL : graph_node_kernel(&params).added;
     if (!added)
         return;
     struct gmc_launch before;
@@ -136,13 +146,16 @@ CUresult on_exec_set_node(struct call *call, CUgraphExec exec, CUgraphNode handl
 {
     if (given && given->type == CU_GRAPH_NODE_TYPE_BATCH_MEM_OP)
         return CHECKED_VALUES(&given->values, FORWARD(cuGraphExecNodeSetParams)(exec, handle, given));
+    if (given && (given->type == CU_GRAPH_NODE_TYPE_MEMCPY || given->type == CU_GRAPH_NODE_TYPE_MEMSET)) {
+        struct transfer changed = transfer_of_node(given);
+        CUresult result = CHECKED(changed, FORWARD(cuGraphExecNodeSetParams)(exec, handle, given));
+        return end_exec_transfer(changed, exec, handle, result);
+    }
     if (!given || given->type != CU_GRAPH_NODE_TYPE_KERNEL) {
-        CUresult result = CHECKED(transfer_of_node(given), FORWARD(cuGraphExecNodeSetParams)(exec, handle, given));
+        CUresult result = FORWARD(cuGraphExecNodeSetParams)(exec, handle, given);
         if (!result && given && given->type == CU_GRAPH_NODE_TYPE_GRAPH)
             graph_execs_child_changed(exec, handle);
-        bool transfers =
-            given && (given->type == CU_GRAPH_NODE_TYPE_MEMCPY || given->type == CU_GRAPH_NODE_TYPE_MEMSET);
-        return transfers ? end_exec_transfer(transfer_of_node(given), exec, handle, result) : result;
+        return result;
     }
     struct node_launch node;
     CUresult result = graph_node_begin(&node, call, handle, &given->kernel, NULL);
@@ -267,17 +280,17 @@ CUresult on_set_set_node(struct call *call, CUgraphNode node, const CUDA_MEMSET_
 CUresult on_exec_set_copy_node(struct call *call, CUgraphExec exec, CUgraphNode node, const CUDA_MEMCPY3D *params,
                                CUcontext context)
 {
-    CUresult result =
-        CHECKED(transfer_of_3d(params), FORWARD(cuGraphExecMemcpyNodeSetParams)(exec, node, params, context));
-    return end_exec_transfer(transfer_of_3d(params), exec, node, result);
+    struct transfer changed = transfer_of_3d(params);
+    CUresult result = CHECKED(changed, FORWARD(cuGraphExecMemcpyNodeSetParams)(exec, node, params, context));
+    return end_exec_transfer(changed, exec, node, result);
 }
 
 CUresult on_exec_set_set_node(struct call *call, CUgraphExec exec, CUgraphNode node,
                               const CUDA_MEMSET_NODE_PARAMS *params, CUcontext context)
 {
-    CUresult result =
-        CHECKED(transfer_of_set_node(params), FORWARD(cuGraphExecMemsetNodeSetParams)(exec, node, params, context));
-    return end_exec_transfer(transfer_of_set_node(params), exec, node, result);
+    struct transfer changed = transfer_of_set_node(params);
+    CUresult result = CHECKED(changed, FORWARD(cuGraphExecMemsetNodeSetParams)(exec, node, params, context));
+    return end_exec_transfer(changed, exec, node, result);
 }
 
 CUresult on_add_values_node(struct call *call, CUgraphNode *ret, CUgraph graph, const CUgraphNode *dependencies,

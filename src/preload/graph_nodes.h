@@ -8,7 +8,12 @@ struct node_launch {
     struct launch launch;
 };
 
-const void *graph_node_function(const CUDA_KERNEL_NODE_PARAMS_v2 *params);
+struct node_kernel {
+    struct kernel *kernel;
+    const void *added; /* the gmc_launch among the node's arguments, which may be unaligned; NULL if it has none */
+};
+
+struct node_kernel graph_node_kernel(const CUDA_KERNEL_NODE_PARAMS_v2 *params);
 
 /* Whether kernels may change its arguments. */
 bool graph_node_is_updatable(CUgraphNode handle);

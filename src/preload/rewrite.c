@@ -183,7 +183,8 @@ struct rewritten rewrite_image(const struct image *image, CUdevice device)
     if (compiles && !compile(request, device, &image->options, &answer))
         return (struct rewritten){.id = answer.module, .reason = "the driver's linker could not make a cubin of it"};
     if (answer.outcome == GMC_IMAGE_REWRITTEN)
-        return (struct rewritten){answer.module, NULL, compiles, answer.files[0], answer.files[1], sm};
+        return (struct rewritten){
+            .id = answer.module, .compiled = compiles, .cubin = answer.files[0], .info = answer.files[1]};
     mapped_close(&answer.files[0]);
     mapped_close(&answer.files[1]);
     return (struct rewritten){.id = answer.module,

@@ -32,6 +32,6 @@ bool rewrite_forces_ptx(void);
 /* The part of an image that the driver would load. */
 enum image_status rewrite_find_code(const struct image *image, unsigned sm, struct image_extent *ret);
 
-/* `sm` is set only if there is a cubin. */
+/* Leaves `sm` for the caller to set. */
 struct rewritten rewrite_image(const struct image *image, CUdevice device);
 void rewritten_deinit(struct rewritten *rewritten);

@@ -87,6 +87,18 @@ DEVICE bool find_origin(const call &c, verdict &v)
     return true;
 }
 
+/* An access that the blocks at the time of the launch forbid may be to one that the kernel was handed since. It is not,
+ * if its pointer came with the launch. */
+DEVICE const gmc_block *handed_block(const call &c, const verdict &v, gmc_claim claim, bool from_argument)
+{
+    uint32_t flags = LAUNCH(c, flags);
+    bool stands = claim == GMC_CLAIM_FREED ? flags & GMC_LAUNCH_STALE_ARGUMENT : from_argument;
+    if ((claim != GMC_CLAIM_FREED && claim != GMC_CLAIM_PADDING) || stands || v.block->released == GMC_NEVER)
+        return nullptr;
+    return gmc_index_successor(global_pointer<gmc_index>(LAUNCH(c, index)), v.address, v.size, LAUNCH(c, until),
+                               flags >> GMC_LAUNCH_STREAM_SHIFT);
+}
+
 /* Sets `valid` to a range around an access that is valid and may be cached. */
 DEVICE verdict judge_global(const call &c, uint64_t address, uint64_t size, bool wants_block, range &valid)
 {
@@ -110,6 +122,10 @@ DEVICE verdict judge_global(const call &c, uint64_t address, uint64_t size, bool
     uint64_t since = LAUNCH(c, since), until = LAUNCH(c, until);
     gmc_claim claim =
         near_heap(c, address, 0) ? GMC_CLAIM_NONE : gmc_index_find(index, address, size, since, until, &v.block);
+    if (const gmc_block *handed = handed_block(c, v, claim, origin.end && has_detail(c, GMC_DETAIL_EXACT_ORIGIN))) {
+        v.block = handed;
+        claim = GMC_CLAIM_LATER;
+    }
     if (claim == GMC_CLAIM_VALID || claim == GMC_CLAIM_LATER) {
         valid = {v.block->start, v.block->start + v.block->size};
         if (loaded && !holds(valid, loaded_pointer(c), 1))

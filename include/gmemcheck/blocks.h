@@ -37,8 +37,9 @@ struct __attribute__((aligned(16))) gmc_block {
     uint64_t born, died;             /* live at clock t when born <= t < died */
     uint64_t released;               /* from this clock value on, a dead block says nothing about its addresses */
     uint32_t alloc_stack, free_stack;
-    uint32_t name; /* opaque to the device; 0 for none */
-    uint32_t kind; /* enum gmc_block_kind */
+    uint32_t name;   /* opaque to the device; 0 for none */
+    uint32_t kind;   /* enum gmc_block_kind */
+    uint32_t stream; /* a tag of the stream in whose order it was allocated, or 0 */
 };
 
 /* Links and blocks are named by their distance from the index in 8-byte units; 0 ends a chain. A block is linked, at
@@ -123,4 +124,16 @@ GMC_INLINE enum gmc_claim gmc_index_find(const struct gmc_index *index, uint64_t
         }
     }
     return (best == GMC_CLAIM_POOL || best == GMC_CLAIM_FREED) && since < index->horizon ? GMC_CLAIM_NONE : best;
+}
+
+/* A block may die after a launch, and the running kernel be handed one that covers its padding, or that has the
+ * addresses of a block that was dead at the launch. Returns such a block, or NULL. One that is allocated in the
+ * launch's own stream comes after the kernel, and does not count. */
+GMC_INLINE const struct gmc_block *gmc_index_successor(const struct gmc_index *index, uint64_t address, uint32_t size,
+                                                       uint64_t until, uint32_t stream)
+{
+    const struct gmc_block *found = 0;
+    return gmc_index_find(index, address, size, until, GMC_NEVER, &found) == GMC_CLAIM_VALID && found->stream != stream
+               ? found
+               : 0;
 }

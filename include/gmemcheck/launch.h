@@ -25,16 +25,19 @@ struct __attribute__((aligned(16))) gmc_launch {
     uint64_t number;         /* the rest is copied into faults. Counts launches in the process from 1 */
     uint32_t module, kernel; /* `kernel` is gmc_kernel_plan.function */
     uint32_t stack;          /* the host stack of the launch */
-    uint32_t flags;          /* enum gmc_launch_flag */
+    uint32_t flags;          /* enum gmc_launch_flag, and from GMC_LAUNCH_STREAM_SHIFT up the tag of its stream */
     uint32_t range_count;    /* the plan's pointer_count + spare_ranges */
     uint32_t loose_pointers; /* a bit for each pointer rule whose accesses may go to any allocation */
 };
 
 enum gmc_launch_flag {
-    GMC_LAUNCH_QUIET = 1,         /* filtered out by the user: every access runs, and faults only explain a crash */
-    GMC_LAUNCH_GRAPH = 2,         /* a graph node */
-    GMC_LAUNCH_STOP_ON_FAULT = 4, /* trap after recording a proven fault */
+    GMC_LAUNCH_QUIET = 1,          /* filtered out by the user: every access runs, and faults only explain a crash */
+    GMC_LAUNCH_GRAPH = 2,          /* a graph node */
+    GMC_LAUNCH_STOP_ON_FAULT = 4,  /* trap after recording a proven fault */
+    GMC_LAUNCH_STALE_ARGUMENT = 8, /* one of its arguments points into a freed block */
 };
+
+enum { GMC_LAUNCH_STREAM_SHIFT = 8 };
 
 GMC_INLINE uint32_t gmc_epoch_salt(uint32_t epoch)
 {

@@ -42,6 +42,7 @@ CUresult allocation_end(struct allocation *allocation, const CUdeviceptr *addres
     model->start = *address;
     model->end = *address + allocation->padded_size;
     model->leakable &= !model->captured;
+    model->record.stream = order_stream_tag(allocation->stream);
     JOURNAL_COUNT(allocations, 1);
     HOLD(LOCK_STATE);
     struct block *block = registry_add(LAYER_DRIVER, model);

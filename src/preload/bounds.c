@@ -18,8 +18,8 @@ static bool is_usable(const struct block *block)
     return block_is_live(block) && !block->is_pool;
 }
 
-/* The block that a word points into. It may be a freed one. */
-static struct block *block_holding(uint64_t word)
+/* The block that a word of the arguments points into. It may be a freed one. */
+static struct block *block_holding(const struct arguments *arguments, uint64_t word)
 {
     if (!registry_may_know(word))
         return NULL;
@@ -32,6 +32,7 @@ static struct block *block_holding(uint64_t word)
     if (!block_holds(block, word) || block_is_live(block))
         return NULL;
     block->used_dead = true;
+    arguments->added->flags |= GMC_LAUNCH_STALE_ARGUMENT;
     return block;
 }
 
@@ -74,7 +75,7 @@ static const struct block *resolve_inside(const struct arguments *arguments, con
 {
     for (unsigned i = 0; i < rule->offset_count; i++) {
         uint64_t word = word_at(arguments, rule->offsets[i]);
-        struct block *block = block_holding(word);
+        struct block *block = block_holding(arguments, word);
         if (block && observer)
             observer->visit(block, word, observer->argument);
         if (block)
@@ -108,7 +109,8 @@ static void fill_spare_ranges(const struct arguments *arguments, struct gmc_boun
     calls++;
     for (uint32_t offset = 0; traced < limit && offset + sizeof(uint64_t) <= arguments->own_size; offset += 4) {
         uint64_t word = word_at(arguments, offset);
-        struct block *block = registry_may_know(word) && !is_covered(ranges, traced, word) ? block_holding(word) : NULL;
+        struct block *block =
+            registry_may_know(word) && !is_covered(ranges, traced, word) ? block_holding(arguments, word) : NULL;
         if (count < limit && is_usable(block) && block->listed_in != calls) {
             block->listed_in = calls;
             ranges[count++] = range_of(block);
@@ -123,7 +125,7 @@ static void fill_tensor_limits(const struct arguments *arguments, const struct g
         struct gmc_tensor_map map = {0};
         if (offset >= 0 && offset + sizeof map <= arguments->own_size)
             memcpy(&map, arguments->bytes + offset, sizeof map);
-        const struct block *block = block_holding(map.base);
+        const struct block *block = block_holding(arguments, map.base);
         bool fits = is_usable(block) && gmc_tensor_bytes(&map) <= block->start + block->record.size - map.base;
         limits[slot] =
             fits ? gmc_tensor_box_limit(&map, arguments->added->shared_start, arguments->added->shared_size) : 0;

@@ -92,7 +92,8 @@ static void fill_added(struct launch *launch, const struct launch_request *reque
         .module = kernel->module->rewritten.id,
         .kernel = plan->function,
         .stack = request->renewed ? request->renewed->stack : launch->call->stack,
-        .flags = (launch->filtered ? GMC_LAUNCH_QUIET : 0) | (launch->stream ? 0 : GMC_LAUNCH_GRAPH) |
+        .flags = (launch->stream ? order_stream_tag(launch->stream) << GMC_LAUNCH_STREAM_SHIFT : GMC_LAUNCH_GRAPH) |
+                 (launch->filtered ? GMC_LAUNCH_QUIET : 0) |
                  (session_wants(GMC_SETTING_STOP_ON_FAULT) ? GMC_LAUNCH_STOP_ON_FAULT : 0),
         .range_count = plan->pointer_count + plan->spare_ranges,
         .loose_pointers = launch->filtered || request->updatable

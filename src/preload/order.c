@@ -54,6 +54,12 @@ CUstream order_stream_identity(CUstream stream)
     return stream == CU_STREAM_PER_THREAD ? (CUstream)&own : stream;
 }
 
+uint32_t order_stream_tag(CUstream stream)
+{
+    uint32_t hash = (uintptr_t)order_stream_identity(stream) * 0x9e3779b97f4a7c15 >> (32 + GMC_LAUNCH_STREAM_SHIFT);
+    return stream ? hash | 1 : 0;
+}
+
 static unsigned slot_count(void)
 {
     return MIN(slots_taken, SLOTS);

@@ -9,6 +9,8 @@
 
 /* Tells the per-thread default streams of different threads apart. */
 CUstream order_stream_identity(CUstream stream);
+/* A hash of that, which fits in a launch's flags. It is 0 only for NULL. */
+uint32_t order_stream_tag(CUstream stream);
 
 /* For these the caller holds no lock. */
 

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "preload/capture.h"
+#include "preload/order.h"
 
 static const char remainder_mark;
 
@@ -78,7 +79,8 @@ struct block *pools_add(uint64_t start, uint64_t size, uint64_t occupied, uint32
         return NULL;
     struct block model = {.start = start, .end = start + MAX(size, occupied), .context = pool->context};
     model.captured = capture_current();
-    model.record = (struct gmc_block){.kind = GMC_BLOCK_SUBALLOCATION, .size = size, .alloc_stack = stack};
+    model.record = (struct gmc_block){
+        .kind = GMC_BLOCK_SUBALLOCATION, .size = size, .alloc_stack = stack, .stream = order_stream_tag(pool->stream)};
     return registry_add(LAYER_POOLED, &model);
 }
 

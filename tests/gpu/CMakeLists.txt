@@ -18,7 +18,7 @@ function(case_program build)
 endfunction()
 
 set(device_cases spaces addressing atomics control pressure async_copies clusters exceptions heap stack)
-set(host_cases memory lifetimes launches captures host_calls)
+set(host_cases memory lifetimes handovers launches captures host_calls)
 set(optimized -O3 -lineinfo ${GPU_TEST_SASS})
 
 case_program(optimized CASES ${device_cases} ${host_cases} loaders processes full_parameters FLAGS ${optimized})

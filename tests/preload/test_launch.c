@@ -205,8 +205,8 @@ static void filters_make_launches_quiet(void)
 {
     start();
     for (int i = 0; i < 4; i++) {
-        assert_int_equal(launch_in(NULL, function_of(KERNEL_EXCLUDED), 0).launch.flags, GMC_LAUNCH_QUIET);
-        assert_int_equal(launch(0).launch.flags, i == 1 || i == 2 ? 0 : GMC_LAUNCH_QUIET);
+        assert_true(launch_in(NULL, function_of(KERNEL_EXCLUDED), 0).launch.flags & GMC_LAUNCH_QUIET);
+        assert_int_equal(launch(0).launch.flags & GMC_LAUNCH_QUIET, i == 1 || i == 2 ? 0 : GMC_LAUNCH_QUIET);
     }
     assert_int_equal(the_journal()->counters.checked_launches, 2);
     assert_int_equal(the_journal()->counters.filtered_launches, 6);

@@ -238,6 +238,26 @@ static void a_running_kernel_may_be_handed_a_reused_address(void)
     assert_int_equal(claim_in(&running, block), GMC_CLAIM_LATER);
 }
 
+static const struct gmc_block *successor_in(const struct double_added *added, uint64_t address)
+{
+    const struct gmc_launch *launch = &added->launch;
+    return gmc_index_successor((void *)launch->index, address, 1, launch->until,
+                               launch->flags >> GMC_LAUNCH_STREAM_SHIFT);
+}
+
+static void a_kernel_of_another_stream_may_be_handed_what_was_padding(void)
+{
+    import_torch("2.11.0");
+    CUdeviceptr tensor = tensor_allocate(100);
+    struct double_added queued = launch(0), running = launch_in(new_stream(), fill, 0);
+    tensor_free(tensor);
+    assert_int_equal(tensor_allocate(200), tensor);
+    assert_int_equal(claim_in(&running, tensor + 199), GMC_CLAIM_PADDING);
+    assert_int_equal(successor_in(&running, tensor + 199)->size, 200);
+    assert_null(successor_in(&running, tensor + 200));
+    assert_null(successor_in(&queued, tensor + 199));
+}
+
 static void a_stale_argument_stays_freed_when_the_spare_ranges_are_full(void)
 {
     start();
@@ -250,6 +270,8 @@ static void a_stale_argument_stays_freed_when_the_spare_ranges_are_full(void)
     OK(cuMemAllocAsync(&again, 64 << 20, NULL));
     assert_int_equal(again, stale);
     assert_int_equal(claim_in(&queued, stale), GMC_CLAIM_FREED);
+    assert_true(queued.launch.flags & GMC_LAUNCH_STALE_ARGUMENT);
+    assert_false(launch(again).launch.flags & GMC_LAUNCH_STALE_ARGUMENT);
 }
 
 static void a_replay_finds_a_freed_tensor(void)
@@ -321,6 +343,7 @@ int main(void)
 #endif
         SCENARIO(abandoned_captures_end),
         SCENARIO(a_running_kernel_may_be_handed_a_reused_address),
+        SCENARIO(a_kernel_of_another_stream_may_be_handed_what_was_padding),
         SCENARIO(a_stale_argument_stays_freed_when_the_spare_ranges_are_full),
         SCENARIO(a_replay_finds_a_freed_tensor),
         SCENARIO(tensors_of_the_captured_stream_stay_valid),

@@ -1,35 +1,51 @@
 #include "report/baseline.h"
 
+enum { PLACE_NEW, PLACE_KNOWN, PLACE_COVERED };
+
 static size_t *allowance(struct baseline *baseline, const struct group *group)
 {
     return key_map_at(&baseline->allowance, key_of(&group->fingerprint, 1, 0));
 }
 
+static size_t *place(struct baseline *baseline, const struct group *group)
+{
+    return key_map_at(&baseline->places, place_key(&group->finding, group->fingerprint));
+}
+
 void baseline_init(struct baseline *baseline, const struct results *earlier)
 {
-    struct key_map *seen = NULL;
     ARRAY_EACH (group, earlier->groups) {
         if (!group_is_reported(group) && group->status != STATUS_BASELINE)
             continue;
-        if ((*key_map_at(&seen, place_key(&group->finding, group->fingerprint)))++ == 0)
-            ++*allowance(baseline, group);
+        size_t *state = place(baseline, group);
+        *allowance(baseline, group) += *state == PLACE_NEW;
+        *state = PLACE_KNOWN;
     }
-    key_map_destroy(seen);
 }
 
 void baseline_deinit(struct baseline *baseline)
 {
     key_map_destroy(baseline->allowance);
-    key_map_destroy(baseline->covered);
+    key_map_destroy(baseline->places);
+}
+
+bool baseline_covers_in_place(struct baseline *baseline, const struct group *group)
+{
+    return *place(baseline, group) != PLACE_NEW && baseline_covers(baseline, group);
+}
+
+bool baseline_may_cover(struct baseline *baseline, const struct group *group)
+{
+    return *allowance(baseline, group);
 }
 
 bool baseline_covers(struct baseline *baseline, const struct group *group)
 {
-    size_t *covered = key_map_at(&baseline->covered, place_key(&group->finding, group->fingerprint));
+    size_t *state = place(baseline, group);
     size_t *left = allowance(baseline, group);
-    if (!*covered && *left) {
+    if (*state != PLACE_COVERED && *left) {
         --*left;
-        *covered = true;
+        *state = PLACE_COVERED;
     }
-    return *covered;
+    return *state == PLACE_COVERED;
 }

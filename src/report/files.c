@@ -17,6 +17,11 @@ static struct error *error_from_errno(void)
     return error_create("%s", strerror(errno));
 }
 
+size_t byte_order_mark(const char *text)
+{
+    return strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+}
+
 static struct error *copy_text(FILE *from, FILE *to, size_t limit)
 {
     char chunk[1 << 16];
@@ -26,7 +31,7 @@ static struct error *copy_text(FILE *from, FILE *to, size_t limit)
             return error_create("it is larger than the limit of %zu MiB", limit >> 20);
         if (memchr(chunk, 0, size))
             return error_create("it is not UTF-8 text");
-        size_t mark = total == 0 && size >= 3 && memcmp(chunk, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+        size_t mark = total == 0 && size >= 3 ? byte_order_mark(chunk) : 0;
         if (fwrite(chunk + mark, 1, size - mark, to) != size - mark) /* ferror() does not show this in memory */
             return error_create("there is not enough memory");
     }

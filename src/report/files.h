@@ -6,6 +6,9 @@
 #include "base/error.h"
 #include "base/memory.h"
 
+/* The length of the one that a text starts with, or 0. */
+size_t byte_order_mark(const char *text);
+
 /* Gives the text without a byte order mark. Refuses a file that is larger than `limit` or holds a zero byte. */
 struct error *read_text_file(const char *path, size_t limit, char **ret);
 

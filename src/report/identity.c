@@ -134,8 +134,10 @@ struct key place_key(const struct finding *finding, const char *fingerprint)
     put_text(out, fingerprint);
     const struct finding_stack *stack = own_stack(finding);
     const struct finding_frame *blamed = blamed_frame(finding);
-    for (const struct finding_frame *frame = blamed; frame && frame < stack->frames + stack->count; frame++)
-        put_number(out, frame->line || frame != blamed ? frame->line : frame->offset);
+    for (const struct finding_frame *frame = blamed; frame && frame < stack->frames + stack->count; frame++) {
+        bool beside = !blamed->line && strcmp(frame->module ?: "", blamed->module ?: "") == 0;
+        put_number(out, frame->line || !beside ? frame->line : frame->offset);
+    }
     return finish(&buffer);
 }
 
@@ -145,10 +147,22 @@ struct key_map {
     UT_hash_handle hh;
 };
 
-size_t *key_map_at(struct key_map **map, struct key key)
+static struct key_map *find_entry(struct key_map *map, struct key key)
 {
     struct key_map *entry = NULL;
-    HASH_FIND_BYHASHVALUE(hh, *map, &key, sizeof key, (unsigned)key.low, entry);
+    HASH_FIND_BYHASHVALUE(hh, map, &key, sizeof key, (unsigned)key.low, entry);
+    return entry;
+}
+
+size_t key_map_get(struct key_map *map, struct key key)
+{
+    const struct key_map *entry = find_entry(map, key);
+    return entry ? entry->value : 0;
+}
+
+size_t *key_map_at(struct key_map **map, struct key key)
+{
+    struct key_map *entry = find_entry(*map, key);
     if (!entry) {
         entry = xcalloc(1, sizeof *entry);
         entry->key = key;

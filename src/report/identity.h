@@ -17,7 +17,8 @@ struct key group_key(const struct finding *finding);
  * suppressions hold fingerprints, so what goes into one must not change. */
 char *fingerprint(const struct finding *finding);
 
-/* Tells apart, within one build, the places that share a fingerprint, such as two lines with the same text. */
+/* Tells apart, within one build, the places that share a fingerprint, such as two lines with the same text. Without
+ * lines, it goes by the offsets in the blamed frame's module. */
 struct key place_key(const struct finding *finding, const char *fingerprint);
 
 /* A map from keys to numbers; NULL is an empty one. */
@@ -25,4 +26,6 @@ struct key_map;
 
 /* Returns the key's value, which starts as 0. */
 size_t *key_map_at(struct key_map **map, struct key key);
+/* The same, without adding the key. */
+size_t key_map_get(struct key_map *map, struct key key);
 void key_map_destroy(struct key_map *map);

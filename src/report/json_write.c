@@ -133,7 +133,7 @@ static json_object *encode_summary(const struct results *results)
     put_number(summary, "baseline", totals.groups[STATUS_BASELINE]);
     put_number(summary, "leaked_bytes", totals.leaked_bytes);
     put_number(summary, "leaked_allocations", totals.leaked_blocks);
-    put(summary, "complete", json_object_new_boolean(!totals.incomplete));
+    put(summary, "complete", json_object_new_boolean(results_are_complete(results)));
     return summary;
 }
 

@@ -26,13 +26,13 @@ struct line_rule {
     ARRAY(struct condition) conditions;
 };
 
-static void add_spelling(spellings *list, const char *text)
+static void add_spelling(text_list *list, const char *text)
 {
     if (text)
         ARRAY_PUSH(*list, text);
 }
 
-static void add_name(struct line_subject *subject, spellings *list, const char *function, const char *symbol)
+static void add_name(struct line_subject *subject, text_list *list, const char *function, const char *symbol)
 {
     add_spelling(list, function);
     add_spelling(list, symbol);
@@ -40,25 +40,25 @@ static void add_name(struct line_subject *subject, spellings *list, const char *
         add_spelling(list, pool_keep(&subject->memory, demangle(symbol, DEMANGLE_SIMPLE, false)));
 }
 
-static void add_path(spellings *list, const char *path)
+static void add_path(text_list *list, const char *path)
 {
     for (const char *tail = path; tail; tail = strchr(tail, '/') ? strchr(tail, '/') + 1 : NULL)
         add_spelling(list, tail);
 }
 
-static void spell_kernel(struct line_subject *subject, spellings *list)
+static void spell_kernel(struct line_subject *subject, text_list *list)
 {
     add_name(subject, list, subject->group->finding.kernel, subject->group->finding.kernel_symbol);
 }
 
-static void spell_functions(struct line_subject *subject, spellings *list)
+static void spell_functions(struct line_subject *subject, text_list *list)
 {
     const struct finding_stack *stack = own_stack(&subject->group->finding);
     for (size_t i = 0; i < stack->count; i++)
         add_name(subject, list, stack->frames[i].function, stack->frames[i].symbol);
 }
 
-static void spell_files(struct line_subject *subject, spellings *list)
+static void spell_files(struct line_subject *subject, text_list *list)
 {
     const struct finding_stack *stack = own_stack(&subject->group->finding);
     for (size_t i = 0; i < stack->count; i++) {
@@ -69,7 +69,7 @@ static void spell_files(struct line_subject *subject, spellings *list)
     }
 }
 
-static void spell_libraries(struct line_subject *subject, spellings *list)
+static void spell_libraries(struct line_subject *subject, text_list *list)
 {
     const struct finding_frame *owner = owner_of_kernel(&subject->group->finding);
     struct finding_stack stack = owner ? (struct finding_stack){owner, 1} : *own_stack(&subject->group->finding);
@@ -77,14 +77,14 @@ static void spell_libraries(struct line_subject *subject, spellings *list)
         add_path(list, stack.frames[i].module);
 }
 
-static void spell_fingerprint(struct line_subject *subject, spellings *list)
+static void spell_fingerprint(struct line_subject *subject, text_list *list)
 {
     add_spelling(list, subject->group->fingerprint);
 }
 
 static const struct {
     const char *name;
-    void (*spell)(struct line_subject *subject, spellings *list);
+    void (*spell)(struct line_subject *subject, text_list *list);
     const char *ending;
 } KEYS[CONDITION_KEY_COUNT] = {
     [CONDITION_KERNEL] = {"kernel", spell_kernel, "<*>"},
@@ -105,12 +105,9 @@ static bool text_matches(const struct condition *condition, const char *text)
            (condition->extended && fnmatch(condition->extended, text, 0) == 0);
 }
 
-static bool holds(const struct condition *condition, struct line_subject *subject)
+static bool holds(const struct condition *condition, const struct line_subject *subject)
 {
-    spellings *list = &subject->spellings[condition->key];
-    if (!list->count)
-        KEYS[condition->key].spell(subject, list);
-    ARRAY_EACH (text, *list) {
+    ARRAY_EACH (text, subject->spellings[condition->key]) {
         if (text_matches(condition, *text))
             return true;
     }
@@ -219,7 +216,13 @@ void line_rule_destroy(struct line_rule *rule)
     free(rule);
 }
 
-bool line_rule_matches(const struct line_rule *rule, struct line_subject *subject)
+void line_rule_prefixes(const struct line_rule *rule, prefix_list *prefixes)
+{
+    ARRAY_EACH (condition, rule->conditions)
+        ARRAY_PUSH(*prefixes, {condition->pattern, condition->fixed});
+}
+
+bool line_rule_matches(const struct line_rule *rule, const struct line_subject *subject)
 {
     if (rule->kind >= 0 && rule->kind != (int)subject->group->finding.kind)
         return false;
@@ -228,6 +231,16 @@ bool line_rule_matches(const struct line_rule *rule, struct line_subject *subjec
             return false;
     }
     return true;
+}
+
+void line_subject_init(struct line_subject *subject, const struct group *group, text_list *texts)
+{
+    *subject = (struct line_subject){.group = group};
+    for (size_t key = 0; key < CONDITION_KEY_COUNT; key++) {
+        KEYS[key].spell(subject, &subject->spellings[key]);
+        ARRAY_EACH (text, subject->spellings[key])
+            ARRAY_PUSH(*texts, *text);
+    }
 }
 
 void line_subject_deinit(struct line_subject *subject)
@@ -242,6 +255,7 @@ char *write_suppressions(const struct results *results)
     struct buffer buffer;
     FILE *out = buffer_open(&buffer);
     fputs(
+        "\n" /* for a file that it is appended to, whose last line may be open */
         "# For gmemcheck --suppressions. Each line is KIND or *, then any of kernel=, function=, file=, library= and\n"
         "# fingerprint=. A fingerprint names one finding; the others take wildcards.\n",
         out);

@@ -22,6 +22,9 @@ struct report {
     struct text_writer text;
     struct suppressions suppressions;
     struct baseline baseline;
+    bool has_baseline;
+    ARRAY(size_t) undecided; /* groups that may be known ones which have moved */
+    struct source_file source;
     enum report_cross cross_allocation;
     ARRAY(struct output) outputs;
     struct key_map *groups, *unchecked; /* to an index in the results, plus one */
@@ -96,6 +99,7 @@ struct error *report_create(const struct report_options *options, struct report 
         report_destroy(report);
         return err;
     }
+    report->has_baseline = options->baseline;
     report->cross_allocation = options->cross_allocation;
     report->results.leak_check = options->leak_check;
     report->results.allow_unchecked = options->allow_unchecked;
@@ -116,6 +120,8 @@ void report_destroy(struct report *report)
     key_map_destroy(report->groups);
     key_map_destroy(report->unchecked);
     key_map_destroy(report->notes);
+    source_file_deinit(&report->source);
+    free(report->undecided.items);
     free(report->outputs.items);
     free(report);
 }
@@ -129,13 +135,21 @@ static enum status status_by_kind(const struct report *report, const struct find
     return report->cross_allocation == REPORT_CROSS_WARN ? STATUS_WARNING : STATUS_IGNORED;
 }
 
-static void judge_and_print(struct report *report, struct group *group)
+static void set_aside_if_known(struct report *report, struct group *group)
 {
     if (!group_is_reported(group))
         return;
     if (suppressions_match(&report->suppressions, group))
         group->status = STATUS_SUPPRESSED;
-    else if (baseline_covers(&report->baseline, group))
+    else if (baseline_covers_in_place(&report->baseline, group))
+        group->status = STATUS_BASELINE;
+}
+
+static void conclude(struct report *report, struct group *group)
+{
+    if (!group_is_reported(group))
+        return;
+    if (baseline_covers(&report->baseline, group))
         group->status = STATUS_BASELINE;
     else if (text_group(&report->text, group))
         group->total_when_printed = MAX(group->finding.counts.accesses, 1);
@@ -145,15 +159,20 @@ static void judge_and_print(struct report *report, struct group *group)
 static void admit(struct report *report, struct group group)
 {
     struct group *added = ARRAY_PUSH(report->results.groups, group);
-    if (group.finding.kind != FINDING_LEAK)
-        judge_and_print(report, added);
+    if (group.finding.kind == FINDING_LEAK)
+        return;
+    set_aside_if_known(report, added);
+    if (baseline_may_cover(&report->baseline, added))
+        ARRAY_PUSH(report->undecided, report->results.groups.count - 1);
+    else
+        conclude(report, added);
 }
 
-static void quote_source(struct results *results, struct finding *copy)
+static void quote_source(struct report *report, struct finding *copy)
 {
     struct finding_frame *frame = (struct finding_frame *)blamed_frame(copy);
     if (frame && !frame->source)
-        frame->source = pool_keep(&results->memory, source_line(frame->file, frame->line));
+        frame->source = pool_keep(&report->results.memory, source_line(&report->source, frame->file, frame->line));
 }
 
 size_t report_add(struct report *report, const struct finding *finding)
@@ -172,7 +191,7 @@ size_t report_add(struct report *report, const struct finding *finding)
     }
     struct group group = {.finding = results_copy_finding(results, finding), .status = status_by_kind(report, finding)};
     group.finding.counts = counts;
-    quote_source(results, &group.finding);
+    quote_source(report, &group.finding);
     group.fingerprint = pool_keep(&results->memory, fingerprint(&group.finding));
     admit(report, group);
     *slot = results->groups.count;
@@ -235,13 +254,17 @@ static void judge_leaks(struct report *report)
     }
     qsort(leaks, count, sizeof *leaks, by_leaked_bytes);
     for (size_t i = 0; i < count; i++)
-        judge_and_print(report, leaks[i]);
+        set_aside_if_known(report, leaks[i]);
+    for (size_t i = 0; i < count; i++)
+        conclude(report, leaks[i]);
 }
 
 struct error *report_finish(struct report *report, const struct report_ending *ending, struct report_verdict *verdict)
 {
     struct results *results = &report->results;
     results->ending = *ending;
+    ARRAY_EACH (index, report->undecided)
+        conclude(report, &results->groups.items[*index]);
     judge_leaks(report);
     suppressions_list_unused(&report->suppressions, results);
     text_summary(&report->text, results);
@@ -265,7 +288,7 @@ struct error *report_finish(struct report *report, const struct report_ending *e
 static void replay(struct report *report, const struct results *saved)
 {
     struct results *results = &report->results;
-    results->leak_check |= saved->leak_check;
+    results->leak_check = saved->leak_check;
     results->allow_unchecked |= saved->allow_unchecked;
     results->command.count = 0;
     ARRAY_EACH (word, saved->command)
@@ -277,9 +300,9 @@ static void replay(struct report *report, const struct results *saved)
     ARRAY_EACH (unchecked, saved->unchecked)
         report_add_unchecked(report, unchecked);
     ARRAY_EACH (group, saved->groups) {
+        bool again = group->status == STATUS_WARNING || (group->status == STATUS_BASELINE && report->has_baseline);
         admit(report, (struct group){.finding = results_copy_finding(results, &group->finding),
-                                     .status = group->status == STATUS_WARNING ? status_by_kind(report, &group->finding)
-                                                                               : group->status,
+                                     .status = again ? status_by_kind(report, &group->finding) : group->status,
                                      .fingerprint = results_copy_text(results, group->fingerprint)});
     }
 }
@@ -288,6 +311,8 @@ struct error *report_replay(struct report *report, const char *path, struct repo
 {
     struct results saved = {0};
     struct error *err = load_saved_run(path, &saved);
+    if (!err && report->results.leak_check && !saved.leak_check)
+        err = error_create("it did not look for leaks; save a run that has --leak-check full");
     if (!err) {
         replay(report, &saved);
         *ending = saved.ending;

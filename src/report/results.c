@@ -67,3 +67,8 @@ struct totals results_totals(const struct results *results)
         totals.incomplete |= note_is_failure(note);
     return totals;
 }
+
+bool results_are_complete(const struct results *results)
+{
+    return !results_totals(results).incomplete && (!results->ending.signal || results->ending.ignore_exit_status);
+}

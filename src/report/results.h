@@ -54,6 +54,9 @@ struct finding results_copy_finding(struct results *results, const struct findin
 
 struct totals results_totals(const struct results *results);
 
+/* Whether all of the program was checked: nothing ran unchecked, and no signal cut it short. */
+bool results_are_complete(const struct results *results);
+
 static inline bool group_is_reported(const struct group *group)
 {
     return group->status == STATUS_ERROR || group->status == STATUS_WARNING;

@@ -162,7 +162,7 @@ static void notify(json_object *notifications, const char *level, const char *te
 static json_object *invocation(const struct results *results)
 {
     json_object *object = new_object();
-    put(object, "executionSuccessful", json_object_new_boolean(!results_totals(results).incomplete));
+    put(object, "executionSuccessful", json_object_new_boolean(results_are_complete(results)));
     AUTO_FREE char *folder = getcwd(NULL, 0);
     if (folder)
         put(object, "workingDirectory", artifact(folder, folder[1] ? "/" : ""));

@@ -2,9 +2,27 @@
 
 #include <string.h>
 
+#include "report/files.h"
+#include "report/words.h"
+
+static void add_rule(struct suppressions *suppressions, struct rule rule)
+{
+    prefix_list prefixes = {0};
+    if (rule.xml)
+        xml_rule_prefixes(rule.xml, &prefixes);
+    else
+        line_rule_prefixes(rule.line, &prefixes);
+    prefix_index_add(&suppressions->index, &prefixes);
+    free(prefixes.items);
+    ARRAY_PUSH(suppressions->rules, rule);
+    *(rule.xml ? &suppressions->has_xml : &suppressions->has_lines) = true;
+}
+
+/* Files that were joined may each have a byte order mark. */
 static struct error *parse_lines(struct suppressions *suppressions, const char *path, const char *text)
 {
     for (size_t number = 1; *text; number++) {
+        text += byte_order_mark(text);
         size_t length = strcspn(text, "\r\n");
         AUTO_FREE char *line = or_exit(strndup(text, length));
         text += length;
@@ -13,21 +31,39 @@ static struct error *parse_lines(struct suppressions *suppressions, const char *
         struct line_rule *rule = NULL;
         TRY(error_context(line_rule_parse(line, &rule), "line %zu", number));
         if (rule)
-            ARRAY_PUSH(suppressions->rules, {.line = rule, .origin = xasprintf("%s:%zu", path, number)});
+            add_rule(suppressions, (struct rule){.line = rule, .origin = xasprintf("%s:%zu", path, number)});
     }
     return NULL;
 }
 
-static struct error *parse_records(struct suppressions *suppressions, const char *path, mxml_node_t *root)
+static struct error *parse_records(struct suppressions *suppressions, const char *path, mxml_node_t *root,
+                                   size_t *number)
 {
-    size_t number = 0;
     XML_EACH (record, root) {
-        if (strcmp(mxmlGetElement(record), "record") != 0)
+        if (strcasecmp(mxmlGetElement(record), "record") != 0)
             continue;
         struct xml_rule *rule = NULL;
-        TRY(error_context(xml_rule_parse(record, &rule), "record %zu", ++number));
+        TRY(error_context(xml_rule_parse(record, &rule), "record %zu", ++*number));
         if (rule)
-            ARRAY_PUSH(suppressions->rules, {.xml = rule, .origin = xasprintf("%s, record %zu", path, number)});
+            add_rule(suppressions, (struct rule){.xml = rule, .origin = xasprintf("%s, record %zu", path, *number)});
+    }
+    return NULL;
+}
+
+/* Appending to an XML file gives it more roots, or one-line rules after its root. */
+static struct error *parse_document(struct suppressions *suppressions, const char *path, mxml_node_t *top,
+                                    mxml_node_t *root)
+{
+    size_t records = 0;
+    for (mxml_node_t *node = root; node;) {
+        bool is_root = strcmp(mxmlGetElement(node) ?: "", XML_ROOT) == 0;
+        if (is_root)
+            TRY(parse_records(suppressions, path, node, &records));
+        if (mxmlGetType(node) == MXML_OPAQUE) {
+            AUTO_FREE char *origin = xasprintf("%s, after the XML", path);
+            TRY(error_context(parse_lines(suppressions, origin, mxmlGetOpaque(node)), "after the XML"));
+        }
+        node = mxmlWalkNext(node, top, is_root ? MXML_NO_DESCEND : MXML_DESCEND);
     }
     return NULL;
 }
@@ -58,15 +94,16 @@ static struct error *parse_xml(struct suppressions *suppressions, const char *pa
     *xml_failure = 0;
     mxmlSetErrorCallback(note_xml_failure);
     mxml_node_t *top = xml_element(NULL, "file");
-    bool loaded = mxmlLoadString(top, text, MXML_OPAQUE_CALLBACK);
+    AUTO_FREE char *closed = xasprintf("%s<!-- -->", text); /* Mini-XML drops text that nothing follows */
+    bool loaded = mxmlLoadString(top, closed, MXML_OPAQUE_CALLBACK);
     mxml_node_t *root = mxmlFindElement(top, top, XML_ROOT, NULL, NULL, MXML_DESCEND);
     struct error *err = NULL;
     if (!loaded || *xml_failure)
-        err = error_create("bad XML: %s", xml_failure);
+        err = error_create("bad XML: %s", is_utf8(text) ? xml_failure : "it is not UTF-8 text");
     else if (!root)
         err = error_create("it has no <" XML_ROOT "> element");
     else
-        err = parse_records(suppressions, path, root);
+        err = parse_document(suppressions, path, top, root);
     mxmlDelete(top);
     return err;
 }
@@ -85,21 +122,29 @@ void suppressions_deinit(struct suppressions *suppressions)
         free(rule->origin);
     }
     free(suppressions->rules.items);
+    prefix_index_deinit(&suppressions->index);
 }
 
 bool suppressions_match(struct suppressions *suppressions, const struct group *group)
 {
-    struct line_subject for_lines = {.group = group};
+    struct line_subject for_lines = {0};
     struct xml_subject for_xml = {0};
+    text_list texts = {0};
+    if (suppressions->has_lines)
+        line_subject_init(&for_lines, group, &texts);
+    if (suppressions->has_xml)
+        xml_subject_init(&for_xml, group, &texts);
+    item_list candidates = prefix_index_find(&suppressions->index, &texts);
     bool matched = false;
-    ARRAY_EACH (rule, suppressions->rules) {
-        if (rule->xml && !for_xml.record)
-            xml_subject_init(&for_xml, group);
+    ARRAY_EACH (index, candidates) {
+        struct rule *rule = &suppressions->rules.items[*index];
         if (matched && rule->used)
             continue;
         if (rule->xml ? xml_rule_matches(rule->xml, &for_xml) : line_rule_matches(rule->line, &for_lines))
             matched = rule->used = true;
     }
+    free(candidates.items);
+    free((void *)texts.items);
     xml_subject_deinit(&for_xml);
     line_subject_deinit(&for_lines);
     return matched;

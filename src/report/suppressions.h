@@ -17,6 +17,8 @@ struct rule {
 /* All zeros is an empty set. */
 struct suppressions {
     ARRAY(struct rule) rules;
+    struct prefix_index index; /* of the same rules, so that a finding meets few of them */
+    bool has_lines, has_xml;
 };
 
 /* Adds the rules of one file. */

@@ -29,6 +29,7 @@ static bool is_harmless(uint32_t code)
 {
     static const uint32_t harmful[][2] = {
         {0, 0x1f},        {0x7f, 0x9f},     /* controls */
+        {0x061c, 0x061c}, {0x200e, 0x200f}, /* marks of direction */
         {0x2028, 0x202e}, {0x2066, 0x2069}, /* line separators and changes of direction */
         {0xd800, 0xdfff}, {0xfffe, 0xffff}, /* not characters */
     };
@@ -37,6 +38,14 @@ static bool is_harmless(uint32_t code)
             return false;
     }
     return true;
+}
+
+bool is_utf8(const char *text)
+{
+    uint32_t code = 0;
+    for (size_t length = 0; *text && (length = decode_utf8((const unsigned char *)text, &code));)
+        text += length;
+    return !*text;
 }
 
 char *printable(const char *text)

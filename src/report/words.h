@@ -8,6 +8,7 @@
 /* Returns a copy that is one line of valid UTF-8 and means nothing to a terminal: each byte of a control character, a
  * line separator, a change of writing direction or an invalid sequence becomes \xNN. */
 char *printable(const char *text);
+bool is_utf8(const char *text);
 
 /* Returned by value, so that `grouped(n).text` can be an argument of printf. */
 struct phrase {

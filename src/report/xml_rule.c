@@ -8,6 +8,8 @@
 #include "report/stacks.h"
 #include "report/words.h"
 
+#define METACHARACTERS "\\^$.[|(?*+{"
+
 enum { MAX_DEPTH = 4, MAX_MATCH_STEPS = 100000 };
 
 /* An element of the rule: a leaf has text, and any other has children. */
@@ -15,6 +17,7 @@ struct xml_rule {
     char *name, *text;
     pcre2_code *regex; /* NULL for plain text, or for no valid expression, as a signature from a report may be */
     ARRAY(struct xml_rule *) children;
+    bool inert; /* a record that is misspelt, and so shows as unused */
 };
 
 static bool is_named(mxml_node_t *element, const char *name)
@@ -46,9 +49,20 @@ static bool is_ignored(mxml_node_t *element)
            (is_named(element, "line") && is_named(mxmlGetParent(element), "frame"));
 }
 
+/* Taken as it stands, <where func="f"/> would match anything. */
+static void turn_attributes_into_fields(mxml_node_t *element)
+{
+    for (int i = 0; i < mxmlElementGetAttrCount(element); i++) {
+        const char *name = NULL, *value = mxmlElementGetAttrByIndex(element, i, &name);
+        mxmlNewOpaque(xml_element(element, name), value ?: "");
+    }
+}
+
 static struct error *parse_element(mxml_node_t *element, int depth, struct xml_rule *rule)
 {
     rule->name = xstrdup(mxmlGetElement(element));
+    if (!mxmlGetFirstChild(element))
+        turn_attributes_into_fields(element);
     if (depth > MAX_DEPTH)
         return error_create("elements are nested more than %d deep", MAX_DEPTH);
     XML_EACH (child, element) {
@@ -56,7 +70,7 @@ static struct error *parse_element(mxml_node_t *element, int depth, struct xml_r
             TRY(parse_element(child, depth + 1, *ARRAY_PUSH(rule->children, xcalloc(1, sizeof *rule))));
     }
     AUTO_FREE char *text = xml_first(element) ? NULL : text_of(element);
-    if (text && strpbrk(text, "\\^$.[|(?*+{")) {
+    if (text && strpbrk(text, METACHARACTERS)) {
         int code = 0;
         PCRE2_SIZE offset = 0;
         rule->regex = pcre2_compile((PCRE2_SPTR)text, PCRE2_ZERO_TERMINATED, PCRE2_ANCHORED | PCRE2_ENDANCHORED, &code,
@@ -79,12 +93,14 @@ struct error *xml_rule_parse(mxml_node_t *record, struct xml_rule **ret)
 {
     *ret = NULL;
     AUTO_FREE char *kind = text_of(child_named(record, "kind"));
-    if (!*kind)
+    if (!*kind && is_named(record, "record"))
         return error_create("it has no <kind>");
-    if (!xml_kind_is_ours(kind))
+    if (matches_any(kind, (const char *[]){"Initcheck*", "UnusedMemory", "Analysis", "Hazard", "Synccheck", "SyncLog",
+                                           "ClusterEntryExit", "Tcgen05Guardrail", "Sanitizer", NULL}))
         return NULL;
     struct xml_rule *rule = xcalloc(1, sizeof *rule);
-    struct error *err = parse_element(record, 1, rule);
+    rule->inert = !is_named(record, "record") || !xml_kind_is_ours(kind);
+    struct error *err = rule->inert ? NULL : parse_element(record, 1, rule);
     if (err)
         xml_rule_destroy(rule);
     else
@@ -136,35 +152,54 @@ static bool text_matches(const struct xml_rule *rule, const char *text)
     return result >= 0;
 }
 
-static bool element_matches(const struct xml_rule *rule, mxml_node_t *element, size_t runtime_frames);
+static bool element_matches(const struct xml_rule *rule, mxml_node_t *element, const struct xml_subject *subject);
 
 /* Whether the rule's frames from `first` on match those from `frame` on. */
 static bool frames_match(const struct xml_rule *stack, size_t first, mxml_node_t *frame)
 {
     for (size_t i = first; i < stack->children.count; i++, frame = xml_next(frame)) {
-        if (!frame || !element_matches(stack->children.items[i], frame, 0))
+        if (!frame || !element_matches(stack->children.items[i], frame, &(struct xml_subject){0}))
             return false;
     }
     return true;
 }
 
-static bool is_driver_frame(const struct xml_rule *frame)
+static const struct xml_rule *field_of(const struct xml_rule *frame, const char *name)
 {
     ARRAY_EACH (field, frame->children) {
-        if (strcmp((*field)->name, "module") == 0)
-            return matches_any((*field)->text, (const char *[]){"*libcuda[.\\\\]*", "*libsanitizer*", NULL});
+        if (strcmp((*field)->name, name) == 0)
+            return *field;
     }
-    return false;
+    return NULL;
+}
+
+static bool is_driver_frame(const struct xml_rule *frame)
+{
+    const struct xml_rule *module = field_of(frame, "module");
+    return module && matches_any(module->text, (const char *[]){"*libcuda[.\\\\]*", "*libsanitizer*", NULL});
+}
+
+/* A frame in the driver may name its entry point, with or without the version. */
+static bool names_another_call(const struct xml_rule *frame, const char *call)
+{
+    const struct xml_rule *function = field_of(frame, "func");
+    if (!call || !function || !matches_any(function->text, (const char *[]){"cu[A-Z]*", NULL}))
+        return false;
+    size_t length = strlen(call);
+    return !text_matches(function, call) &&
+           (strncmp(function->text, call, length) != 0 || function->text[length] != '_');
 }
 
 /* compute-sanitizer's stacks start inside the driver and ours where it is called, and either may hide the runtime. */
-static bool host_stack_matches(const struct xml_rule *stack, mxml_node_t *element, size_t runtime_frames)
+static bool host_stack_matches(const struct xml_rule *stack, mxml_node_t *element, const struct xml_subject *subject)
 {
     size_t first = 0;
-    while (first < stack->children.count && is_driver_frame(stack->children.items[first]))
-        first++;
+    for (; first < stack->children.count && is_driver_frame(stack->children.items[first]); first++) {
+        if (names_another_call(stack->children.items[first], subject->call))
+            return false;
+    }
     mxml_node_t *frame = child_named(element, "frame");
-    for (size_t skipped = 0; skipped <= runtime_frames; skipped++, frame = xml_next(frame)) {
+    for (size_t skipped = 0; skipped <= subject->runtime_frames; skipped++, frame = xml_next(frame)) {
         if (frames_match(stack, first, frame))
             return true;
     }
@@ -172,29 +207,53 @@ static bool host_stack_matches(const struct xml_rule *stack, mxml_node_t *elemen
 }
 
 /* `element` is NULL where the finding has no such field. */
-static bool element_matches(const struct xml_rule *rule, mxml_node_t *element, size_t runtime_frames)
+static bool element_matches(const struct xml_rule *rule, mxml_node_t *element, const struct xml_subject *subject)
 {
     if (rule->text) {
         const char *text = mxmlGetOpaque(element);
         return text_matches(rule, text ? text : "");
     }
     if (strcmp(rule->name, "hostStack") == 0)
-        return host_stack_matches(rule, element, runtime_frames);
+        return host_stack_matches(rule, element, subject);
     if (strcmp(rule->name, "deviceStack") == 0)
         return frames_match(rule, 0, xml_first(element));
     ARRAY_EACH (child, rule->children) {
-        if (!element_matches(*child, child_named(element, (*child)->name), runtime_frames))
+        if (!element_matches(*child, child_named(element, (*child)->name), subject))
             return false;
     }
     return true;
 }
 
-void xml_subject_init(struct xml_subject *subject, const struct group *group)
+/* What follows the plain start of an expression may make its last character optional. */
+static size_t plain_length(const struct xml_rule *leaf)
+{
+    size_t length = strcspn(leaf->text, leaf->regex ? METACHARACTERS : "");
+    return leaf->regex && (strchr(leaf->text, '|') || !length) ? 0 : length - (leaf->regex != NULL);
+}
+
+/* A `text` may differ in its addresses. */
+void xml_rule_prefixes(const struct xml_rule *rule, prefix_list *prefixes)
+{
+    if (rule->text && strcmp(rule->name, "text") != 0)
+        ARRAY_PUSH(*prefixes, {rule->text, plain_length(rule)});
+    ARRAY_EACH (child, rule->children) {
+        if (!is_driver_frame(*child))
+            xml_rule_prefixes(*child, prefixes);
+    }
+}
+
+void xml_subject_init(struct xml_subject *subject, const struct group *group, text_list *texts)
 {
     const struct finding *finding = &group->finding;
     const struct finding_stack *host = finding->kind == FINDING_LEAK ? &finding->block.allocated : &finding->host;
     subject->record = xml_record(NULL, group);
     subject->runtime_frames = host->count ? user_part(host, finding->kernel).frames - host->frames : 0;
+    subject->call = finding->api.call;
+    mxml_node_t *record = subject->record;
+    for (mxml_node_t *node = record; node; node = mxmlWalkNext(node, record, MXML_DESCEND)) {
+        if (mxmlGetType(node) == MXML_OPAQUE)
+            ARRAY_PUSH(*texts, mxmlGetOpaque(node));
+    }
 }
 
 void xml_subject_deinit(struct xml_subject *subject)
@@ -204,5 +263,5 @@ void xml_subject_deinit(struct xml_subject *subject)
 
 bool xml_rule_matches(const struct xml_rule *rule, const struct xml_subject *subject)
 {
-    return element_matches(rule, subject->record, subject->runtime_frames);
+    return !rule->inert && element_matches(rule, subject->record, subject);
 }

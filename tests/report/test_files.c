@@ -53,6 +53,27 @@ TEST(version_1_still_opens_and_its_fingerprints_still_match)
     assert_contains(again, "BASELINE SUMMARY: 23 findings already known\n========= ERROR SUMMARY: 0 errors");
 }
 
+TEST(a_saved_run_does_not_pass_for_a_check_of_leaks_that_it_did_not_make)
+{
+    free(run_one((struct report_options){.json = "run"}, &OVERRUN));
+    struct run run;
+    run_start(&run, (struct report_options){.leak_check = true});
+    assert_error(report_replay(run.report, "run", &run.ending), "did not look for leaks");
+    free(run_finish(&run));
+}
+
+TEST(a_run_that_a_signal_ended_is_not_complete)
+{
+    struct run run;
+    run_start(&run, (struct report_options){.json = "run", .sarif = "sarif"});
+    run.ending.signal = SIGTERM;
+    free(run_finish(&run));
+    AUTO_FREE char *json = read_file("run");
+    AUTO_FREE char *sarif = read_file("sarif");
+    assert_contains(json, "\"complete\": false");
+    assert_contains(sarif, "\"executionSuccessful\": false");
+}
+
 static struct error *parse(const char *text)
 {
     struct results results = {0};
@@ -158,6 +179,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_saved_run_prints_and_saves_the_same),
         cmocka_unit_test(version_1_still_opens_and_its_fingerprints_still_match),
+        cmocka_unit_test(a_saved_run_does_not_pass_for_a_check_of_leaks_that_it_did_not_make),
+        cmocka_unit_test(a_run_that_a_signal_ended_is_not_complete),
         cmocka_unit_test(a_bad_saved_run_names_its_fault),
         cmocka_unit_test(input_past_a_limit_is_refused),
         cmocka_unit_test(outputs_are_checked_before_the_run),

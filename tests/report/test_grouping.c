@@ -171,6 +171,56 @@ TEST(a_baseline_covers_known_findings_but_not_their_copies)
     assert_contains(next, "ERROR SUMMARY: 0 errors");
 }
 
+/* Adds a leak through one wrapper, from a call at this line and offset. */
+static void add_leak_from(struct report *report, uint32_t line, uint64_t offset, uint64_t size)
+{
+    const char *file = line ? "/src/app.c" : NULL;
+    struct finding leak = {.kind = FINDING_LEAK, .block = {.kind = GMC_BLOCK_DEVICE, .size = size}};
+    leak.block.allocated = (struct finding_stack)STACK(
+        {.function = "allocate", .file = file, .line = line != 0, .module = "app", .offset = 16},
+        {.function = "main", .file = file, .line = line, .module = "app", .offset = offset});
+    report_add(report, &leak);
+}
+
+TEST(a_new_caller_is_the_one_that_is_reported_with_or_without_lines)
+{
+    for (uint32_t lines = 0; lines <= 1; lines++) {
+        struct run run;
+        run_start(&run, (struct report_options){.json = "old.json"});
+        add_leak_from(run.report, 10 * lines, 100, 8);
+        free(run_finish(&run));
+
+        run_start(&run, (struct report_options){.baseline = "old.json", .json = "new.json"});
+        add_leak_from(run.report, 20 * lines, 200, 500);
+        add_leak_from(run.report, 10 * lines, 100, 8);
+        AUTO_FREE char *live = run_finish(&run);
+        assert_contains(live, "Leaked 500 bytes");
+        assert_contains(live, "1 finding already known\n========= ERROR SUMMARY: 1 error");
+
+        run_start(&run, (struct report_options){.baseline = "old.json"});
+        assert_ok(report_replay(run.report, "new.json", &run.ending));
+        AUTO_FREE char *replayed = run_finish(&run);
+        assert_string_equal(replayed, live);
+    }
+}
+
+TEST(a_known_fault_keeps_its_cover_when_a_copy_comes_first)
+{
+    free(run_one((struct report_options){.json = "old.json"}, &OVERRUN));
+    struct finding_frame frame = OVERRUN.device.frames[0];
+    struct finding copy = OVERRUN;
+    copy.device.frames = &frame;
+    frame.line += 10;
+
+    struct run run;
+    run_start(&run, (struct report_options){.baseline = "old.json"});
+    report_add(run.report, &copy);
+    report_add(run.report, &OVERRUN);
+    AUTO_FREE char *text = run_finish(&run);
+    assert_contains(text, "scale.cu:22");
+    assert_lacks(text, "scale.cu:12");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -184,6 +234,8 @@ int main(void)
         cmocka_unit_test(a_fingerprint_survives_a_rebuild_but_not_an_edit),
         cmocka_unit_test(leaks_through_one_wrapper_have_their_own_fingerprints),
         cmocka_unit_test(a_baseline_covers_known_findings_but_not_their_copies),
+        cmocka_unit_test(a_new_caller_is_the_one_that_is_reported_with_or_without_lines),
+        cmocka_unit_test(a_known_fault_keeps_its_cover_when_a_copy_comes_first),
     };
     return cmocka_run_group_tests(tests, enter_scratch_folder, leave_scratch_folder);
 }

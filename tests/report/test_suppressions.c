@@ -4,6 +4,8 @@
 #define XML(records) "<?xml version=\"1.0\"?>\n<ComputeSanitizerOutput>" records "</ComputeSanitizerOutput>"
 #define RECORD(kind, fields) XML("<record><kind>" kind "</kind>" fields "</record>")
 #define FRAME(field, text) "<frame><" field ">" text "</" field "></frame>"
+#define IN_DRIVER(function) \
+    "<hostStack><frame><func>" function "</func><module>.*/libcuda.so.*</module></frame></hostStack>"
 
 static const struct report_options OPTIONS = {.suppressions = (const char *[]){"rules", NULL}};
 
@@ -51,6 +53,8 @@ TEST(one_line_rules)
         {"* kernel=scale file=other.cu", &OVERRUN, false},
         {"\xef\xbb\xbf# why\r\n\r\n\tout-of-bounds\tkernel = 'scale'  # known\r\n", &OVERRUN, true},
         {"leak\rout-of-bounds\r", &OVERRUN, true},
+        {"leak\n\xef\xbb\xbfout-of-bounds\n", &OVERRUN, true},
+        {"leak kernel=scale\nout-of-bounds kernel=scale\nmisaligned kernel=scale", &OVERRUN, true},
         {"", &OVERRUN, false},
     };
     check(examples, COUNT_OF(examples));
@@ -95,6 +99,17 @@ TEST(xml_rules)
         {RECORD("Api", "<hostStack><saveLocation>error</saveLocation>" FRAME("module", ".*/libcuda.so.*")
                            FRAME("func", "cudaMalloc") FRAME("func", "main") "</hostStack>"),
          &API_ERROR, true},
+        {RECORD("Api", IN_DRIVER("cuGetProcAddress.*")), &API_ERROR, false},
+        {RECORD("Api", IN_DRIVER("cuMemAllocHost")), &API_ERROR, false},
+        {RECORD("Api", IN_DRIVER("cuMemAlloc_v2")), &API_ERROR, true},
+        {RECORD("Api", IN_DRIVER("cuMem.*")), &API_ERROR, true},
+        {RECORD("Api", "<what><api>cudaMallocs?</api></what>"), &API_ERROR, true},
+        {RECORD("Api", "<what><api>cudaFree|cudaMalloc</api></what>"), &API_ERROR, true},
+        {RECORD("Precise", "<where func='other'/>"), &OVERRUN, false},
+        {RECORD("Precise", "<where line='12'/>"), &OVERRUN, true},
+        {RECORD("Api", "") "\n" RECORD("Leak", ""), &LEAK, true},
+        {RECORD("Api", "") "\n\xef\xbb\xbf" RECORD("Leak", "") "\n<!-- end -->\n", &LEAK, true},
+        {RECORD("Api", "") "\n# appended\nleak\n", &LEAK, true},
         {RECORD("Api", "<hostStack>" FRAME("func", "_start") "</hostStack>"), &API_ERROR, false},
         {RECORD("Precise", "<where><func>scale(float*, int)</func><line>12</line></where>"), &OVERRUN, true},
         {RECORD("Precise", "<deviceStack>" FRAME("func", "store.*") "</deviceStack>"), &NO_LINES, true},
@@ -117,6 +132,8 @@ TEST(bad_rules_name_their_place_and_cause)
         {"<other/>", "no <ComputeSanitizerOutput>"},
         {"<ComputeSanitizerOutput><record><kind>Api</kind>", "bad XML"},
         {XML("<record></kind>"), "bad XML"},
+        {XML("<!-- caf\xe9 -->"), "not UTF-8 text"},
+        {XML("") "\nleaks", "after the XML: line 2: found 'leaks'"},
         {XML("<record><what/></record>"), "record 1: it has no <kind>"},
         {RECORD("Api", "<a><a><a><a/></a></a></a>"), "nested more than 4 deep"},
     };
@@ -143,6 +160,22 @@ TEST(unused_rules_are_named)
     assert_contains(text, "SUPPRESSION SUMMARY: 1 finding suppressed, 1 rule unused\n=========     unused: rules:3\n"
                           "========= ERROR SUMMARY: 0 errors");
     assert_lacks(text, "Invalid");
+}
+
+TEST(misspelt_records_are_unused_and_those_of_other_tools_are_not)
+{
+    write_file("rules", XML("<record><kind>precise</kind></record><record><kind>Prec.*</kind></record>"
+                            "<Record><kind>Precise</kind></Record><record><kind>Hazard</kind></record>"));
+    AUTO_FREE char *text = run_one(OPTIONS, &OVERRUN);
+    assert_contains(text, "0 findings suppressed, 3 rules unused");
+}
+
+TEST(generated_rules_may_be_appended_to_an_open_line)
+{
+    free(run_one((struct report_options){.gen_suppressions = "rules"}, &OVERRUN));
+    AUTO_FREE char *generated = read_file("rules");
+    AUTO_FREE char *joined = xasprintf("leak kernel=a%s", generated);
+    check(&(struct example){joined, &OVERRUN, true}, 1);
 }
 
 static char *run_all(struct report_options options)
@@ -175,6 +208,8 @@ int main(void)
         cmocka_unit_test(xml_rules),
         cmocka_unit_test(bad_rules_name_their_place_and_cause),
         cmocka_unit_test(unused_rules_are_named),
+        cmocka_unit_test(misspelt_records_are_unused_and_those_of_other_tools_are_not),
+        cmocka_unit_test(generated_rules_may_be_appended_to_an_open_line),
         cmocka_unit_test(what_was_written_suppresses_the_next_run),
     };
     return cmocka_run_group_tests(tests, enter_scratch_folder, leave_scratch_folder);

@@ -221,7 +221,10 @@ TEST(a_full_disk_is_an_error)
 
 static void assert_source(const char *path, uint32_t line, const char *expected)
 {
-    AUTO_FREE char *text = source_line(path, line);
+    struct source_file last = {0};
+    free(source_line(&last, path, 1));
+    AUTO_FREE char *text = source_line(&last, path, line);
+    source_file_deinit(&last);
     assert_string_equal(text ? text : "(none)", expected);
 }
 

@@ -1,6 +1,7 @@
 # The command finds its library at ../lib/gmemcheck, so these folders are fixed and the tree can be moved.
 install(TARGETS gmemcheck RUNTIME DESTINATION bin)
 install(TARGETS gmemcheck_preload LIBRARY DESTINATION lib/gmemcheck)
+install(TARGETS signal-witness RUNTIME DESTINATION lib/gmemcheck)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/share/ DESTINATION share)
 install(DIRECTORY docs/ DESTINATION share/doc/gmemcheck)
 install(FILES LICENSE DESTINATION share/doc/gmemcheck RENAME copyright)

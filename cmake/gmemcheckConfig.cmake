@@ -27,7 +27,12 @@ function(gmemcheck_add_test)
         string(SUBSTRING "${ARG_COMMAND}" ${length} -1 arguments) # list(POP_FRONT) would split "a\;b"
         set(ARG_COMMAND "$<TARGET_FILE:${program}>${arguments}")
     endif()
-    add_test(NAME "${ARG_NAME}" COMMAND gmemcheck::gmemcheck ${ARG_OPTIONS} -- ${ARG_COMMAND}
-             WORKING_DIRECTORY "${ARG_WORKING_DIRECTORY}")
+    set(words "") # quoted one by one, since expanding a list drops its empty elements
+    set(separator --)
+    foreach(word IN LISTS ARG_OPTIONS separator ARG_COMMAND)
+        string(APPEND words " [=====[\n${word}]=====]")
+    endforeach()
+    cmake_language(EVAL CODE "add_test(NAME \"\${ARG_NAME}\" COMMAND gmemcheck::gmemcheck ${words}
+                                       WORKING_DIRECTORY \"\${ARG_WORKING_DIRECTORY}\")")
     set_tests_properties("${ARG_NAME}" PROPERTIES LABELS gmemcheck)
 endfunction()

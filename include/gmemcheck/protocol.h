@@ -54,57 +54,6 @@ struct gmc_settings {
     uint64_t synchronize_every;         /* wait after this many launches: 1 for blocking launches, 0 for never */
 };
 
-/* ---- The journal: one sparse memfd for each process, sealed against shrinking ---- */
-
-enum { GMC_JOURNAL_BYTES = 1 << 30 };
-
-struct gmc_counters {
-    uint64_t checked_launches;   /* a graph's kernel nodes count at each replay */
-    uint64_t filtered_launches;  /* left out by the user's filters, launch skip or launch count */
-    uint64_t unchecked_launches; /* of kernels with an access that we could not check */
-    uint64_t allocations, modules;
-    uint64_t heap_size; /* the limit for malloc in kernels, in the context that last set it or was last made */
-};
-
-/* Entries follow this header back to back and never change. An entry's id is its offset in the journal divided by 8,
- * and 0 means none. Every host stack and name in blocks, launches, faults and requests is such an id. */
-struct gmc_journal {
-    uint64_t used; /* bytes, this header included; stored with release order after an entry is whole */
-    struct gmc_counters counters;
-};
-
-enum gmc_entry_kind { GMC_ENTRY_TEXT = 1, GMC_ENTRY_OBJECT, GMC_ENTRY_STACK };
-
-struct gmc_entry {
-    uint32_t kind; /* enum gmc_entry_kind */
-    uint32_t size; /* a multiple of 8, this header included */
-};
-
-struct gmc_text_entry {
-    struct gmc_entry entry;
-    char text[]; /* ends in NUL */
-};
-
-/* A loaded executable or library. An address in a stack belongs to the last object before that stack which holds it. */
-struct gmc_object_entry {
-    struct gmc_entry entry;
-    uint64_t start, end;
-    uint64_t bias; /* run-time address minus the address in the file */
-    char path[];   /* absolute, and ends in NUL */
-};
-
-struct gmc_python_frame {
-    uint32_t file, function; /* text entries */
-    uint32_t line;
-};
-
-/* Both lists start with the innermost frame. The library's own frames are left out. */
-struct gmc_stack_entry {
-    struct gmc_entry entry;
-    uint32_t address_count, python_count;
-    uint64_t addresses[]; /* return addresses, followed by python_count of struct gmc_python_frame */
-};
-
 /* ---- Modules: the description that comes with a rewritten cubin. Offsets are bytes from its start, and each array is
  * aligned for its type. Names are offsets of strings that end in NUL. ---- */
 
@@ -186,6 +135,60 @@ struct gmc_host_finding {
     uint64_t launch, idle_launch; /* numbers; `launch` is 0 for a graph */
     uint64_t address, size;
     struct gmc_block block;
+};
+
+/* ---- The journal: one sparse memfd for each process, sealed against shrinking ---- */
+
+enum { GMC_JOURNAL_BYTES = 1 << 30 };
+
+struct gmc_counters {
+    uint64_t checked_launches;   /* a graph's kernel nodes count at each replay */
+    uint64_t filtered_launches;  /* left out by the user's filters, launch skip or launch count */
+    uint64_t unchecked_launches; /* of kernels with an access that we could not check */
+    uint64_t allocations, modules;
+    uint64_t heap_size; /* the limit for malloc in kernels, in the context that last set it or was last made */
+};
+
+/* Entries follow this header back to back and never change. An entry's id is its offset in the journal divided by 8,
+ * and 0 means none. Every host stack and name in blocks, launches, faults and requests is such an id. */
+struct gmc_journal {
+    uint64_t used; /* bytes, this header included; stored with release order after an entry is whole */
+    struct gmc_counters counters;
+    uint32_t leaks_reported; /* the process has ended in a way that let it send its leaks */
+    uint32_t has_postponed;
+    struct gmc_host_finding postponed; /* an error that stands unless the process goes on to recover from it */
+};
+
+enum gmc_entry_kind { GMC_ENTRY_TEXT = 1, GMC_ENTRY_OBJECT, GMC_ENTRY_STACK };
+
+struct gmc_entry {
+    uint32_t kind; /* enum gmc_entry_kind */
+    uint32_t size; /* a multiple of 8, this header included */
+};
+
+struct gmc_text_entry {
+    struct gmc_entry entry;
+    char text[]; /* ends in NUL */
+};
+
+/* A loaded executable or library. An address in a stack belongs to the last object before that stack which holds it. */
+struct gmc_object_entry {
+    struct gmc_entry entry;
+    uint64_t start, end;
+    uint64_t bias; /* run-time address minus the address in the file */
+    char path[];   /* absolute, and ends in NUL */
+};
+
+struct gmc_python_frame {
+    uint32_t file, function; /* text entries */
+    uint32_t line;
+};
+
+/* Both lists start with the innermost frame. The library's own frames are left out. */
+struct gmc_stack_entry {
+    struct gmc_entry entry;
+    uint32_t address_count, python_count;
+    uint64_t addresses[]; /* return addresses, followed by python_count of struct gmc_python_frame */
 };
 
 /* ---- Requests and replies ---- */

@@ -75,6 +75,8 @@ enum channel_status channel_receive(int socket, struct channel_message *ret)
     if (size == sizeof ret->request && !(packet.msg_flags & (MSG_TRUNC | MSG_CTRUNC)))
         return CHANNEL_MESSAGE;
     descriptor_close(&ret->fd);
+    if (packet.msg_flags & MSG_CTRUNC)
+        return CHANNEL_LOST_DESCRIPTOR;
     return size ? CHANNEL_MALFORMED : CHANNEL_CLOSED;
 }
 

@@ -18,7 +18,7 @@ struct channel_message {
     int fd; /* what it carries, or -1. The receiver closes it */
 };
 
-enum channel_status { CHANNEL_MESSAGE, CHANNEL_EMPTY, CHANNEL_CLOSED, CHANNEL_MALFORMED };
+enum channel_status { CHANNEL_MESSAGE, CHANNEL_EMPTY, CHANNEL_CLOSED, CHANNEL_MALFORMED, CHANNEL_LOST_DESCRIPTOR };
 
 /* Listens under a random abstract name, which leaves nothing behind however we end. The caller frees the name, which
  * is the value for GMC_SOCKET_VARIABLE. */

@@ -5,37 +5,18 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/memory.h"
 #include "cli/descriptor.h"
+#include "cli/relay.h"
 #include "cli/status.h"
-
-/* Every other signal is read from a descriptor. These may be our own faults, or the terminal stopping the whole job. */
-static const int UNWATCHED[] = {SIGSEGV, SIGBUS,  SIGABRT, SIGFPE,  SIGILL, SIGTRAP,
-                                SIGSYS,  SIGPIPE, SIGXFSZ, SIGTTIN, SIGTTOU};
-
-/* For signal handlers: the program's process, 0 before it starts, and -1 once it has ended. */
-static volatile sig_atomic_t program;
 
 /* What we change for ourselves and the program must not inherit. */
 struct inheritance {
     sigset_t mask;
     sighandler_t on_child;
 };
-
-static int watch_signals(struct inheritance *saved)
-{
-    sigset_t watched;
-    (void)sigfillset(&watched);
-    for (size_t i = 0; i < COUNT_OF(UNWATCHED); i++)
-        (void)sigdelset(&watched, UNWATCHED[i]);
-    (void)sigprocmask(SIG_BLOCK, &watched, &saved->mask);
-    saved->on_child = signal(SIGCHLD, SIG_DFL);
-    return signalfd(-1, &watched, SFD_CLOEXEC | SFD_NONBLOCK);
-}
 
 __attribute__((noreturn)) static void become_program(const char *path, char **argv, const struct inheritance *saved,
                                                      pid_t parent, int failure_pipe)
@@ -71,34 +52,54 @@ static struct error *explain_exec(const char *name, int problem, int *ret_status
     return error_create("cannot run '%s': %s", name, cause);
 }
 
-struct error *child_start(const char *path, char **argv, struct child *ret, int *ret_status)
+static struct error *fork_program(const char *path, char **argv, const struct inheritance *saved, pid_t *ret,
+                                  int *ret_status)
 {
-    struct inheritance saved;
-    *ret = (struct child){.signals = watch_signals(&saved)};
-    *ret_status = STATUS_NOT_CHECKED;
     int ends[2];
-    if (ret->signals < 0 || pipe2(ends, O_CLOEXEC) != 0)
+    if (pipe2(ends, O_CLOEXEC) != 0)
         return error_create("cannot start the program: %m");
     AUTO_CLOSE int reader = ends[0];
     AUTO_CLOSE int writer = ends[1];
 
     (void)prctl(PR_SET_CHILD_SUBREAPER, 1);
     pid_t parent = getpid();
-    ret->pid = fork();
-    if (ret->pid < 0)
+    *ret = fork();
+    if (*ret < 0)
         return error_create("cannot start the program: %m");
-    if (ret->pid == 0)
-        become_program(path, argv, &saved, parent, writer);
-    program = ret->pid;
+    if (*ret == 0)
+        become_program(path, argv, saved, parent, writer);
     descriptor_close(&writer);
+    TRY(relay_start(*ret));
     raise_descriptor_limit();
 
     int problem = 0;
     if (read(reader, &problem, sizeof problem) != sizeof problem)
         return NULL;
-    program = -1;
-    (void)waitpid(ret->pid, NULL, 0);
+    (void)waitpid(*ret, NULL, 0);
     return explain_exec(argv[0], problem, ret_status);
+}
+
+struct error *child_start(const char *path, char **argv, struct child *ret, int *ret_status)
+{
+    struct inheritance saved = {.on_child = signal(SIGCHLD, SIG_DFL)};
+    *ret = (struct child){0};
+    *ret_status = STATUS_NOT_CHECKED;
+    TRY(relay_prepare(&saved.mask, &ret->signals));
+    struct error *err = fork_program(path, argv, &saved, &ret->pid, ret_status);
+    if (err)
+        relay_end();
+    return err;
+}
+
+static void note_signals(struct child *child)
+{
+    for (struct relayed got; read(child->signals, &got, sizeof got) == sizeof got;) {
+        (void)sigaddset(&child->received, got.number);
+        if (got.typed)
+            (void)sigaddset(&child->typed, got.number);
+        if (child->ended && relay_asks_to_end(got.number))
+            child->interruption = got.number;
+    }
 }
 
 static void reap(struct child *child)
@@ -108,7 +109,8 @@ static void reap(struct child *child)
     while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
         if (pid != child->pid || child->ended)
             continue;
-        program = -1;
+        relay_end();
+        note_signals(child);
         child->ended = true;
         child->exit_status = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
         child->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
@@ -118,69 +120,14 @@ static void reap(struct child *child)
     child->has_orphans = child->ended && pid == 0;
 }
 
-static void take_default_action(int number)
-{
-    sigset_t one;
-    (void)sigemptyset(&one);
-    (void)sigaddset(&one, number);
-    (void)raise(number);
-    (void)pthread_sigmask(SIG_UNBLOCK, &one, NULL);
-    (void)pthread_sigmask(SIG_BLOCK, &one, NULL);
-}
-
-static bool asks_to_end(int number)
-{
-    struct sigaction action;
-    bool ignored = sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
-    return !ignored && (number == SIGHUP || number == SIGINT || number == SIGQUIT || number == SIGTERM);
-}
-
-/* The terminal signals the whole process group, but for a hangup, which goes to the session leader alone. */
-static bool is_typed(const struct signalfd_siginfo *info)
-{
-    return info->ssi_code == SI_KERNEL && info->ssi_signo != SIGHUP && info->ssi_signo != SIGALRM;
-}
-
-static void pass_on(struct child *child, const struct signalfd_siginfo *info)
-{
-    int number = (int)info->ssi_signo;
-    (void)sigaddset(&child->received, number);
-    if (is_typed(info))
-        (void)sigaddset(&child->typed, number);
-    bool has_it = (pid_t)info->ssi_pid == child->pid || (is_typed(info) && getpgid(child->pid) == getpgrp());
-    if (!child->ended && !has_it)
-        (void)kill(child->pid, number);
-    if (child->ended && asks_to_end(number))
-        child->interruption = number;
-    if (number == SIGTSTP)
-        take_default_action(number);
-}
-
 void child_handle_signals(struct child *child)
 {
-    struct signalfd_siginfo info;
-    while (read(child->signals, &info, sizeof info) == sizeof info) {
-        if (info.ssi_signo == SIGCHLD)
-            reap(child);
-        else
-            pass_on(child, &info);
-    }
-}
-
-bool child_pass_on_unwatched(const siginfo_t *info)
-{
-    pid_t pid = program;
-    if (info->si_code > 0 || info->si_pid == getpid() || !pid)
-        return false;
-    int saved = errno;
-    if (pid > 0 && info->si_pid != pid)
-        (void)kill(pid, info->si_signo);
-    errno = saved;
-    return true;
+    note_signals(child);
+    reap(child);
 }
 
 void child_share_interrupt(const struct child *child)
 {
     if (child->interruption == SIGINT && sigismember(&child->typed, SIGINT))
-        take_default_action(SIGINT);
+        relay_obey(SIGINT);
 }

@@ -1,5 +1,4 @@
-/* The program as our child. It shares our process group, terminal and standard streams, and signals that are sent to
- * us alone are passed on to it. */
+/* The program as our child. It shares our process group, terminal and standard streams. */
 #pragma once
 
 #include <signal.h>
@@ -24,6 +23,3 @@ void child_handle_signals(struct child *child);
 
 /* If Ctrl-C ended the program, ends us in the same way, so that a calling shell script stops too. */
 void child_share_interrupt(const struct child *child);
-
-/* For a signal handler. Returns whether another process sent the signal, and so meant it for the program. */
-bool child_pass_on_unwatched(const siginfo_t *info);

@@ -113,6 +113,8 @@ static struct error *serve(struct client *client)
         enum channel_status status = channel_receive(client->socket, &message);
         if (status == CHANNEL_MALFORMED)
             return error_create("it sent a message of the wrong size");
+        if (status == CHANNEL_LOST_DESCRIPTOR)
+            return error_create("gmemcheck has too many open files; raise ulimit -n");
         if (status == CHANNEL_CLOSED)
             descriptor_close(&client->socket);
         if (status != CHANNEL_MESSAGE)

@@ -49,7 +49,7 @@ static void choose_kind(const struct process *process, const struct gmc_host_fin
 {
     uint32_t result = record->result;
     const struct exception *exception = find_exception(result);
-    struct gmc_counters counters = journal_counters(&process->journal);
+    struct gmc_counters counters = journal_header(&process->journal).counters;
     bool all_checked = !counters.unchecked_launches && !counters.filtered_launches;
     if (result == RESULT_ASSERT) {
         finding->kind = FINDING_ASSERT;

@@ -110,7 +110,7 @@ struct finding describe_fault(struct process *process, const struct gmc_fault *f
     };
     describe_kernel(process, fault->module, fault->kernel, pool, &finding);
     if (finding.heap_exhausted)
-        finding.limit = journal_counters(&process->journal).heap_size;
+        finding.limit = journal_header(&process->journal).counters.heap_size;
     if (fault->kind == GMC_FAULT_STACK_OVERFLOW) {
         finding.limit = fault->block.size;
         finding.needed = fault->address;

@@ -8,16 +8,14 @@
 
 #include "gmemcheck/protocol.h"
 
-static const char LIBRARY_FROM_BIN[] = "../lib/gmemcheck/" ENVIRONMENT_LIBRARY;
-
-struct error *environment_library(char **ret)
+struct error *environment_own_file(const char *name, char **ret)
 {
     AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
     if (!self)
         return error_create("cannot find gmemcheck's own executable in /proc: %m");
-    AUTO_FREE char *path = xasprintf("%s/%s", dirname(self), LIBRARY_FROM_BIN);
+    AUTO_FREE char *path = xasprintf("%s/../lib/gmemcheck/%s", dirname(self), name);
     if (access(path, R_OK) != 0 || !(*ret = realpath(path, NULL)))
-        return error_create("cannot read gmemcheck's library %s: %m", path);
+        return error_create("cannot read gmemcheck's file %s: %m", path);
     return NULL;
 }
 
@@ -79,7 +77,7 @@ struct error *environment_prepare(const struct options *options, const char *soc
 {
     AUTO_FREE char *library = NULL;
     AUTO_FREE char *preload = NULL;
-    TRY(environment_library(&library));
+    TRY(environment_own_file(ENVIRONMENT_LIBRARY, &library));
     assert(library);
     TRY(preload_list(options, library, &preload));
     assert(preload);

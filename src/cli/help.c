@@ -50,8 +50,11 @@ const struct help_row help_processes[] = {
     {"Refused", "Statically linked, setuid, setgid and 32-bit programs cannot load the library. For a static wrapper "
                 "that only starts other programs, use gmemcheck env WRAPPER."},
     {"Signals",
-     "The program shares gmemcheck's terminal and process group. Signals sent to gmemcheck are passed on, and "
-     "SIGKILL ends both. However the program ends, the faults recorded until then are reported."},
+     "The program shares gmemcheck's terminal and process group. Signals sent to gmemcheck alone are passed on, and "
+     "SIGKILL ends both. However the program ends, the faults recorded until then are reported. After a signal that "
+     "asks the job to end, gmemcheck waits 2 seconds for a reader of its output, and then dies of that signal."},
+    {"Nesting", "A gmemcheck that the program starts is a run of its own. Its findings reach the outer one only as an "
+                "exit status."},
     {"Self-test",
      "When a process starts CUDA, it waits while gmemcheck runs --self-test on each visible GPU model that this build "
      "has not passed with this driver. A pass prints nothing, and is remembered in $XDG_CACHE_HOME/gmemcheck, "

@@ -15,11 +15,11 @@ void journal_deinit(struct journal *journal)
     free(journal->objects.items);
 }
 
-struct gmc_counters journal_counters(const struct journal *journal)
+struct gmc_journal journal_header(const struct journal *journal)
 {
     struct gmc_journal header = {0};
     (void)descriptor_read(journal->fd, 0, &header, sizeof header);
-    return header.counters;
+    return header;
 }
 
 static bool read_header(const struct journal *journal, uint64_t offset, struct gmc_entry *ret)

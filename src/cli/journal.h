@@ -18,7 +18,7 @@ struct journal {
 
 void journal_deinit(struct journal *journal);
 
-struct gmc_counters journal_counters(const struct journal *journal);
+struct gmc_journal journal_header(const struct journal *journal);
 
 /* The caller frees what these two return. */
 char *journal_text(const struct journal *journal, uint32_t id);

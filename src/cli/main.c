@@ -2,11 +2,11 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "cli/child.h"
 #include "cli/descriptor.h"
 #include "cli/help.h"
 #include "cli/inspect.h"
 #include "cli/output.h"
+#include "cli/relay.h"
 #include "cli/run.h"
 #include "cli/self_test/runner.h"
 #include "cli/self_test/self_test.h"
@@ -20,7 +20,7 @@ static void let_write_fail(int number, siginfo_t *info, void *context)
 {
     (void)number;
     (void)context;
-    (void)child_pass_on_unwatched(info);
+    (void)relay_unwatched(info);
 }
 
 /* Dying of the signal would read as the program's own crash. */
@@ -28,7 +28,7 @@ static void report_crash(int number, siginfo_t *info, void *context)
 {
     (void)number;
     (void)context;
-    if (child_pass_on_unwatched(info)) /* as from timeout -s ABRT */
+    if (relay_unwatched(info)) /* as from timeout -s ABRT */
         return;
     static const char MESSAGE[] = "gmemcheck: internal error: gmemcheck itself crashed, so the run was not checked\n";
     (void)!write(STDERR_FILENO, MESSAGE, sizeof MESSAGE - 1);

@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <ctype.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/param.h>
@@ -184,11 +185,17 @@ static struct error *set_defaults(struct options *options, const char *own_name)
     options->padding = options->quarantine = OPTION_UNSET;
     if (strstr(own_name, "compute-sanitizer"))
         options->personality = PERSONALITY_COMPUTE_SANITIZER;
-    if (strstr(own_name, "cuda-memcheck")) {
+    if (strstr(own_name, "cuda-memcheck"))
         options->personality = PERSONALITY_CUDA_MEMCHECK;
-        options->print_limit = CUDA_MEMCHECK_PRINT_LIMIT;
-    }
     return NULL;
+}
+
+/* CTest counts the reports in its log. */
+static uint64_t default_print_limit(const struct options *options, uint64_t usual)
+{
+    if (options->log_file && fnmatch("MemoryChecker.*.log", basename(options->log_file), 0) == 0)
+        return 0;
+    return options->personality == PERSONALITY_CUDA_MEMCHECK ? CUDA_MEMCHECK_PRINT_LIMIT : usual;
 }
 
 /* A job that makes no report would leave a script without the file that it asked for, or with an old one. */
@@ -228,6 +235,8 @@ struct error *options_parse(char **argv, struct options *options)
     TRY(set_defaults(options, argv[0] ? basename(argv[0]) : ""));
     char **cursor = argv[0] ? argv + 1 : argv;
     bool seen_tool = false;
+    uint64_t usual_limit = options->print_limit;
+    options->print_limit = OPTION_UNSET;
     while (*cursor && (*cursor)[0] == '-' && (*cursor)[1] && (*cursor)[1] != '=') {
         if (strcmp(*cursor, "--") == 0) {
             cursor++;
@@ -236,6 +245,8 @@ struct error *options_parse(char **argv, struct options *options)
         TRY(parse_option(options, &cursor, &seen_tool));
     }
     options->command = cursor;
+    if (options->print_limit == OPTION_UNSET)
+        options->print_limit = default_print_limit(options, usual_limit);
     return check_combination(options);
 }
 

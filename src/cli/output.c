@@ -50,6 +50,7 @@ static struct error *expand_name(struct output *output, const char *pattern, con
 
 static struct error *expand_names(struct output *output, const struct options *options, struct report_options *ret)
 {
+    TRY(expand_name(output, options->baseline, &ret->baseline));
     TRY(expand_name(output, options->json, &ret->json));
     TRY(expand_name(output, options->sarif, &ret->sarif));
     TRY(expand_name(output, options->junit, &ret->junit));
@@ -60,24 +61,36 @@ static struct error *expand_names(struct output *output, const struct options *o
 static bool replaces_any(const char *output, const char *const paths[], size_t count)
 {
     for (size_t i = 0; output && i < count; i++)
-        if (paths[i] && same_file(output, paths[i]))
+        if (paths[i] && same_file(paths[i], output))
             return true;
     return false;
 }
 
+/* Other words may be anything, such as the name of a test that its results are named after. */
+static const char *script_in(const char *word)
+{
+    return matches_any(word, (const char *[]){"*.py", "*.sh", "*.jl", "*.jar", NULL}) ? word : NULL;
+}
+
 /* A slip on the command line must not lose a file. The report compares its own files with each other. */
-static struct error *check_clashes(const char *log, const struct options *options, const struct report_options *files)
+static struct error *check_clashes(const char *log, const char *program, const struct options *options,
+                                   const struct report_options *files)
 {
     const char *const documents[] = {files->json, files->save};
     const char *const renderings[] = {files->sarif, files->junit, files->xml, files->gen_suppressions, log};
-    const char *program = options->command[0];
-    if (replaces_any(program, documents, COUNT_OF(documents)) ||
-        replaces_any(program, renderings, COUNT_OF(renderings)))
-        return error_create("an output would replace the program %s", program);
+    for (char **word = options->command; *word; word++) {
+        const char *code = word == options->command ? program : script_in(*word);
+        if (replaces_any(code, documents, COUNT_OF(documents)) || replaces_any(code, renderings, COUNT_OF(renderings)))
+            return error_create("an output would replace the program %s", code);
+    }
+    AUTO_FREE char *redirected = realpath("/dev/stdout", NULL);
+    if (replaces_any(redirected, documents, COUNT_OF(documents)) ||
+        replaces_any(redirected, renderings, COUNT_OF(renderings) - 1))
+        return error_create("an output would replace %s, which standard output goes to", redirected);
     if (replaces_any(options->read, renderings, COUNT_OF(renderings)))
         return error_create("an output would replace the saved run %s", options->read);
     if (replaces_any(log, documents, COUNT_OF(documents)) || replaces_any(log, renderings, COUNT_OF(renderings) - 1) ||
-        replaces_any(log, &options->baseline, 1) ||
+        replaces_any(log, &files->baseline, 1) ||
         replaces_any(log, options->suppressions.items, options->suppressions.count))
         return error_create("the log file %s would replace another file on the command line", log);
     return NULL;
@@ -122,7 +135,7 @@ static const char *const *ended_by_null(struct output *output, const option_list
     return copy;
 }
 
-struct error *output_init(const struct options *options, struct output *ret)
+struct error *output_init(const struct options *options, const char *program, struct output *ret)
 {
     *ret = (struct output){0};
     struct report_options settings = {
@@ -132,12 +145,11 @@ struct error *output_init(const struct options *options, struct output *ret)
         .allow_unchecked = options->allow_unchecked,
         .command = (const char *const *)options->command,
         .suppressions = ended_by_null(ret, &options->suppressions),
-        .baseline = options->baseline,
     };
     const char *log_name = NULL;
     TRY(expand_names(ret, options, &settings));
     TRY(expand_name(ret, options->log_file, &log_name));
-    TRY(check_clashes(log_name, options, &settings));
+    TRY(check_clashes(log_name, program, options, &settings));
     TRY(open_log(ret, log_name, &settings.text));
     return report_create(&settings, &ret->report);
 }

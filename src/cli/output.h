@@ -11,8 +11,8 @@ struct output {
     struct pool names;
 };
 
-/* `ret` needs output_deinit() even after a failure. */
-struct error *output_init(const struct options *options, struct output *ret);
+/* `program` is the path of the one to run, or NULL. `ret` needs output_deinit() even after a failure. */
+struct error *output_init(const struct options *options, const char *program, struct output *ret);
 void output_deinit(struct output *output);
 
 /* Ends the report, and returns the status to exit with. */

@@ -178,9 +178,8 @@ struct error *requests_handle(struct process *process, struct channel_message *m
     }
 }
 
-static void add_counts(struct process *process)
+static void add_counts(struct process *process, struct gmc_counters counters)
 {
-    struct gmc_counters counters = journal_counters(&process->journal);
     struct report_ending *ending = &process->session->ending;
     ending->launches += counters.checked_launches + counters.filtered_launches + counters.unchecked_launches;
     ending->filtered_launches += counters.filtered_launches;
@@ -196,8 +195,15 @@ void requests_end(struct process *process)
 {
     while (process->logs.count)
         fault_log_close(process->logs.items[0]);
+    struct session *session = process->session;
+    const struct gmc_journal last = journal_header(&process->journal);
+    if (last.has_postponed)
+        session_fail(session, error_context(add_finding(process, &last.postponed, -1), "process %d", process->pid));
+    if (session->options->leak_check == LEAK_CHECK_FULL && last.counters.allocations && !last.leaks_reported)
+        report_note(session->report, REPORT_WARNING,
+                    "a process was killed or called exec, so the memory that it still held does not count as leaked");
     free(process->logs.items);
-    add_counts(process);
+    add_counts(process, last.counters);
     process_drop_all_modules(process);
     stacks_forget(process);
     journal_deinit(&process->journal);

@@ -41,7 +41,7 @@ static struct error *start(struct run *run)
     TRY(channel_listen(&run->listener, &socket_name));
     TRY(environment_prepare(options, socket_name));
     if (!run->trial)
-        TRY(output_init(options, &run->output));
+        TRY(output_init(options, run->path, &run->output));
     TRY(child_start(run->path, options->command, &run->child, &run->status));
     if (options->print_session_details)
         print_session_details(run);
@@ -122,7 +122,7 @@ int run_saved(const struct options *options)
 {
     struct output output;
     struct report_ending ending = {0};
-    struct error *err = output_init(options, &output);
+    struct error *err = output_init(options, NULL, &output);
     if (!err)
         err = report_replay(output.report, options->read, &ending);
     int status = err ? output_failure(err, STATUS_NOT_CHECKED) : output_finish(&output, options, &ending);

@@ -1,7 +1,5 @@
 #include "preload/errors.h"
 
-#include <stdatomic.h>
-
 #include "preload/channel.h"
 #include "preload/core_dump.h"
 #include "preload/findings.h"
@@ -13,8 +11,6 @@
 
 enum { ERROR_CONTAINED = 226, ERROR_TENSOR_MEMORY_LEAK = 721 }; /* older headers lack these */
 
-static struct gmc_host_finding postponed;
-static atomic_bool has_postponed;
 static struct map reported; /* by stack and result */
 
 static bool is_sticky(CUresult result)
@@ -120,9 +116,16 @@ static void postpone(struct call *call, CUresult result)
     finding.api = findings_api(call->symbol);
     finding.stack = call_stack(call);
     HOLD(LOCK_STATE);
-    if (!has_postponed)
-        postponed = finding;
-    has_postponed = true;
+    if (!journal->has_postponed)
+        journal->postponed = finding;
+    __atomic_store_n(&journal->has_postponed, true, __ATOMIC_RELEASE);
+}
+
+static void note_progress(const struct call *call)
+{
+    if (__atomic_load_n(&journal->has_postponed, __ATOMIC_ACQUIRE) &&
+        (journal->postponed.result == CUDA_ERROR_OUT_OF_MEMORY || call->traits & RUNS_CODE))
+        __atomic_store_n(&journal->has_postponed, false, __ATOMIC_RELAXED);
 }
 
 static bool is_new(struct call *call, CUresult result)
@@ -142,9 +145,8 @@ static bool may_recover(const struct call *call, CUresult result)
 
 void errors_note(struct call *call, CUresult result)
 {
-    if (!result && has_postponed && call->traits & PROGRESSES &&
-        (postponed.result == CUDA_ERROR_OUT_OF_MEMORY || call->traits & RUNS_CODE))
-        has_postponed = false;
+    if (!result && call->traits & PROGRESSES)
+        note_progress(call);
     if (!result || result == CUDA_ERROR_NOT_READY)
         return;
     bool sticky = is_sticky(result) && errors_note_sticky(context_that_failed(), call, result);
@@ -162,10 +164,4 @@ void errors_note(struct call *call, CUresult result)
     }
     if (is_new(call, result))
         findings_send(call, findings_of_result(GMC_FINDING_API_ERROR, result));
-}
-
-void errors_report_postponed(void)
-{
-    if (atomic_exchange(&has_postponed, false))
-        findings_send(NULL, postponed);
 }

@@ -9,6 +9,3 @@ void errors_note(struct call *call, CUresult result);
 
 /* Reports the death of a context once. Returns false if `result` is not an error that kills one. `call` may be NULL. */
 bool errors_note_sticky(struct context *context, struct call *call, CUresult result);
-
-/* At exit: the failure, if any, from which the program never recovered. */
-void errors_report_postponed(void);

@@ -1,14 +1,15 @@
 #include "preload/session.h"
 
+#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "preload/audit.h"
 #include "preload/call.h"
 #include "preload/channel.h"
 #include "preload/core_dump.h"
-#include "preload/errors.h"
 #include "preload/index.h"
 #include "preload/journal.h"
 #include "preload/memfd.h"
@@ -19,6 +20,8 @@
 
 _Atomic enum session_state session_state;
 struct gmc_settings settings;
+static pid_t checked_process;
+static void (*next_exit)(int status);
 
 /* CUDA does not work in a child that was forked after it was initialised. One forked earlier connects by itself. */
 static void after_fork_in_child(void)
@@ -56,15 +59,34 @@ __attribute__((destructor)) static void after_program_exit(void)
     CALL_SCOPE();
     if (!can_finish())
         return;
-    errors_report_postponed();
     teardown_report_all();
     unseen_pools_mention();
     if (session_wants(GMC_SETTING_AUDIT))
         audit_finish();
 }
 
+/* Python's multiprocessing ends its forked workers this way. It may also be called by a signal handler or a child of
+ * vfork, so the driver is left alone. */
+static void before_abrupt_exit(void)
+{
+    if (can_finish() && getpid() == checked_process)
+        teardown_report_all();
+}
+
+EXPORT void exit_abruptly(int status) __asm__("_exit");
+void exit_abruptly(int status)
+{
+    before_abrupt_exit();
+    if (next_exit)
+        next_exit(status);
+    syscall(SYS_exit_group, status);
+}
+
+EXPORT void exit_abruptly_in_c99(int status) __asm__("_Exit") __attribute__((alias("_exit")));
+
 __attribute__((constructor)) static void before_program(void)
 {
+    next_exit = driver_dlsym()(RTLD_NEXT, "_exit");
     pthread_atfork(locks_acquire_all, locks_release_all, after_fork_in_child);
 }
 
@@ -123,7 +145,9 @@ bool session_start(void)
         return false;
     stacks_init();
     if (connect_once(socket, devices)) {
+        checked_process = getpid();
         session_precede_driver_exit();
+        (void)at_quick_exit(before_abrupt_exit);
         if (session_wants(GMC_SETTING_AUDIT))
             audit_start();
         if (session_wants(GMC_SETTING_CORE_DUMPS))

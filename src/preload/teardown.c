@@ -12,6 +12,7 @@
 #include "preload/errors.h"
 #include "preload/findings.h"
 #include "preload/heap.h"
+#include "preload/journal.h"
 #include "preload/map.h"
 #include "preload/modules.h"
 #include "preload/quarantine.h"
@@ -145,9 +146,11 @@ static void report_leaks(struct context *context)
 
 void teardown_report_all(void)
 {
+    if (!session_wants(GMC_SETTING_LEAK_CHECK) && !session_wants(GMC_SETTING_MODULE_LEAKS))
+        return;
     HOLD(LOCK_STATE);
-    if (session_wants(GMC_SETTING_LEAK_CHECK) || session_wants(GMC_SETTING_MODULE_LEAKS))
-        report_leaks(NULL);
+    report_leaks(NULL);
+    journal->leaks_reported = true;
 }
 
 static void end_block(struct block *block, void *context)

@@ -5,12 +5,16 @@
 #include <libgen.h>
 #include <limits.h>
 #include <poll.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "report/words.h"
+
+static atomic_bool writing;
 
 static struct error *error_from_errno(void)
 {
@@ -84,16 +88,38 @@ static int share_descriptor(int fd)
     return -1;
 }
 
+bool files_are_being_written(void)
+{
+    return writing;
+}
+
+/* Each writer holds a shared lock. A file system that has no locks leaves each to empty the file. */
+static void empty_unless_in_use(int fd)
+{
+    enum { TRIES = 100, PAUSE_MICROSECONDS = 1000 };
+    if (flock(fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)
+        (void)!ftruncate(fd, 0);
+    for (int i = 0; i < TRIES && flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK; i++)
+        usleep(PAUSE_MICROSECONDS);
+}
+
 int open_to_append(const char *path)
 {
     if (named_descriptor(path) >= 0)
         return share_descriptor(named_descriptor(path));
-    return open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY | (is_stream(path) ? 0 : O_CREAT | O_TRUNC), 0666);
+    bool regular = !is_stream(path);
+    writing = true;
+    int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY | (regular ? O_CREAT : 0), 0666);
+    writing = false;
+    if (fd >= 0 && regular)
+        empty_unless_in_use(fd);
+    return fd;
 }
 
 size_t write_patiently(int fd, const char *bytes, size_t size)
 {
     size_t done = 0;
+    writing = true;
     while (done < size) {
         ssize_t count = write(fd, bytes + done, size - done);
         if (count >= 0)
@@ -103,6 +129,7 @@ size_t write_patiently(int fd, const char *bytes, size_t size)
         else
             break;
     }
+    writing = false;
     return done;
 }
 
@@ -150,6 +177,21 @@ static struct error *write_text(int fd, const char *text, bool sync)
     return err;
 }
 
+/* Why a file that can be written cannot be renamed over, or NULL. */
+static const char *obstacle_to_replacing(const char *target)
+{
+    AUTO_FREE char *copy = xstrdup(target);
+    struct statx file, folder;
+    if (statx(AT_FDCWD, target, 0, STATX_UID, &file) ||
+        statx(AT_FDCWD, dirname(copy), 0, STATX_UID | STATX_MODE, &folder))
+        return NULL;
+    if (file.stx_attributes & STATX_ATTR_MOUNT_ROOT)
+        return "it is a mount point, which cannot be replaced in one step; mount its folder instead";
+    uid_t user = geteuid();
+    bool guarded = folder.stx_mode & S_ISVTX && user && file.stx_uid != user && folder.stx_uid != user;
+    return guarded ? "it is another user's, in a folder where only they may replace it" : NULL;
+}
+
 /* With NULL for `text`, it does all but the last step. */
 static struct error *replace_file(const char *path, const char *text)
 {
@@ -161,6 +203,9 @@ static struct error *replace_file(const char *path, const char *text)
         return error_create("%s", strerror(EISDIR));
     if (access(target, W_OK) != 0 && errno != ENOENT)
         return error_from_errno();
+    const char *obstacle = obstacle_to_replacing(target);
+    if (obstacle)
+        return error_create("%s", obstacle);
 
     AUTO_FREE char *temporary = xasprintf("%.*s.gmemcheck-XXXXXX", (int)(base_name(target) - target), target);
     int fd = mkostemp(temporary, O_CLOEXEC);

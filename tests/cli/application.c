@@ -171,6 +171,39 @@ static void case_leak(void)
     store(allocate(), 0);
 }
 
+static void leak_and_run_out(void)
+{
+    allocate();
+    require(cuMemAlloc(&(CUdeviceptr){0}, SIZE_MAX) == CUDA_ERROR_OUT_OF_MEMORY, "memory runs out");
+}
+
+static void case_abrupt_exit(void)
+{
+    leak_and_run_out();
+    _exit(0);
+}
+
+static void case_quick_exit(void)
+{
+    leak_and_run_out();
+    quick_exit(0);
+}
+
+static void case_exec(void)
+{
+    leak_and_run_out();
+    execlp("true", "true", NULL);
+}
+
+/* Such a child shares the memory of its parent, whose block is no leak. */
+static void case_vfork(void)
+{
+    CUdeviceptr buffer = allocate();
+    if (vfork() == 0) // NOLINT(clang-analyzer-security.insecureAPI.vfork)
+        _exit(0);
+    OK(cuMemFree(buffer));
+}
+
 static void case_close_descriptors(void)
 {
     for (int fd = STDERR_FILENO + 1; fd < 1024; fd++)
@@ -223,7 +256,9 @@ int main(int argc, char **argv)
         {"free-twice", case_free_twice}, {"leak", case_leak},
         {"threads", case_threads},       {"close-descriptors", case_close_descriptors},
         {"churn", case_churn},           {"gpu-lost", case_gpu_lost},
-        {"exception", case_exception},
+        {"exception", case_exception},   {"abrupt-exit", case_abrupt_exit},
+        {"quick-exit", case_quick_exit}, {"exec", case_exec},
+        {"vfork", case_vfork},
     };
     require(argc == 4, "usage: application CUBIN OFFSET CASE");
     setlinebuf(stdout);

@@ -85,6 +85,19 @@ class Application(CommandTest):
         self.assertNotIn("launch time", output)
         self.assert_marks(output, "ALLOCATION")
 
+    def test_a_process_that_skips_its_exit_handlers_loses_nothing(self):
+        for case in "abrupt-exit", "quick-exit":
+            output = self.check(1, "--leak-check=full", *application(case))
+            self.assertRegex(output, "(?s)OUT_OF_MEMORY.*Leaked 4,000 bytes.*ERROR SUMMARY: 2 errors")
+            self.assertNotIn("WARNING", output)
+        output = self.check(1, "--leak-check=full", *application("exec"))
+        self.assertRegex(output, "(?s)OUT_OF_MEMORY.*WARNING: a process was killed or called exec.*SUMMARY: 1 error")
+        self.check(0, "--leak-check=full", *application("vfork"))
+
+    def test_a_baseline_may_be_named_as_it_was_written(self):
+        self.check(1, "--json=known.%q{RANK}", *application("overrun"), env={"RANK": "3"})
+        self.check(0, "--baseline=known.%q{RANK}", *application("overrun"), env={"RANK": "3"})
+
     def test_selection(self):
         for option, status in (
             ("--kernel-name=kne=fill", 1),

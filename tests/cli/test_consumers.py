@@ -74,6 +74,8 @@ class Scripts(CommandTest):
         self.assertEqual(self.ctest_defects(*CLEAN, "kind=10", "record", "exit=3"), {})
         expected = {"Invalid __global__ write": 2, "CUDA_ERROR_INVALID_VALUE": 1, "Memory leak": 1}
         self.assertEqual(self.ctest_defects(*FAULTY, "finding=8"), expected)
+        many = [step for n in range(150) for step in (f"offset={16 * n}", "record")]
+        self.assertEqual(self.ctest_defects("start", *many), {"Invalid __global__ write": 150})
 
     @unittest.skipUnless(shutil.which("make"), "needs make")
     def test_wrappers_that_close_descriptors(self):

@@ -180,6 +180,28 @@ class Status(CommandTest):
             self.check(0 if option in ("--json", "--save") else NOT_CHECKED, option, "./run", "--read=run")
         self.assertEqual(program.read_text(), "#!/bin/sh\n")
 
+    def test_no_output_replaces_a_program_on_the_path_a_script_or_standard_output(self):
+        (self.folder / "bin").mkdir()
+        files = [self.script("bin/tool", "#!/bin/sh\n"), self.script("train.py", "#!/bin/sh\n")]
+        path = {"PATH": f"{self.folder}/bin:{os.environ['PATH']}"}
+        self.assertIn("replace the program", self.check(NOT_CHECKED, "--json=bin/tool", "tool", env=path))
+        self.assertIn("replace the program", self.check(NOT_CHECKED, "--log-file=train.py", "sh", "train.py"))
+        self.assertEqual([file.read_text() for file in files], ["#!/bin/sh\n"] * 2)
+        with (self.folder / "out").open("w") as out:
+            self.assertIn("standard output", self.check(NOT_CHECKED, NO_CUDA, "--json=out", "true", stdout=out))
+
+    def test_runs_that_overlap_share_a_log_and_a_later_one_replaces_it(self):
+        first = self.start(
+            "--log-file=log", *scenario("start", "record", "flush", "say=ready", "await=" + self.fifo("go"))
+        )
+        self.read_until(first, "ready")
+        self.check(0, "--log-file=log", *scenario("start"))
+        self.release("go")
+        self.finish(first, 1)
+        self.assertRegex((self.folder / "log").read_text(), "(?s)out of bounds.*0 errors.*1 error")
+        self.check(0, "--log-file=log", *scenario("start"))
+        self.assertNotIn("out of bounds", (self.folder / "log").read_text())
+
     def test_colour_on_a_terminal(self):
         screen, terminal = pty.openpty()
         self.addCleanup(os.close, screen)
@@ -208,6 +230,42 @@ class Signals(CommandTest):
             self.read_until(process, "received")
             process.send_signal(signal.SIGUSR2)
             self.assertIn("ERROR SUMMARY: 0 errors", self.finish(process, 0))
+
+    def test_a_signal_to_the_group_arrives_once(self):
+        process = self.start(NO_CUDA, sys.executable, "-c", WAIT_FOR_SIGNAL, int(signal.SIGTERM))
+        self.read_until(process, "ready")
+        process.send_signal(signal.SIGSTOP)
+        os.waitpid(process.pid, os.WUNTRACED)
+        os.killpg(process.pid, signal.SIGTERM)
+        self.read_until(process, "received")
+        process.send_signal(signal.SIGCONT)
+        process.send_signal(signal.SIGRTMIN)  # after every signal with a lower number
+        self.assertNotIn("received", self.finish(process, 128 + signal.SIGRTMIN))
+
+    def test_a_signal_is_passed_on_after_the_group_was_stopped(self):
+        process = self.start(*scenario("start", "say=ready", "pause"))
+        self.read_until(process, "ready")
+        os.killpg(process.pid, signal.SIGSTOP)
+        os.waitpid(process.pid, os.WUNTRACED)
+        process.terminate()
+        process.send_signal(signal.SIGCONT)
+        self.finish(process, 128 + signal.SIGTERM)
+
+    def test_output_that_nobody_reads_does_not_keep_us_from_ending(self):
+        process = self.start("--json", self.fifo("unread"), *scenario("start"))
+        self.read_until(process, "ERROR SUMMARY")
+        process.terminate()
+        self.finish(process, -signal.SIGTERM)
+
+        reader, writer = os.pipe()
+        self.addCleanup(os.close, reader)
+        fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096)
+        steps = [step for n in range(90) for step in (f"offset={16 * n}", "record")]
+        process = self.start(*scenario("start", *steps, f"release={self.fifo('recorded')}", "pause"), stdout=writer)
+        os.close(writer)
+        (self.folder / "recorded").read_text()
+        process.terminate()
+        self.finish(process, -signal.SIGTERM)
 
     @staticmethod
     def default_signals():

@@ -62,7 +62,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct output output;
     require(options_parse(arguments, &options));
     require(filters_create(&options, &filters));
-    require(output_init(&options, &output));
+    require(output_init(&options, NULL, &output));
     struct session session = {
         .options = &options, .filters = filters, .report = output.report, .host_symbols = host_symbols_create()};
     converse(&session, cursor_over(data, size));

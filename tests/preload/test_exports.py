@@ -9,6 +9,8 @@ import unittest
 LIBRARY = os.environ["GMEMCHECK_LIBRARY"]
 OTHER_EXPORTS = {
     "dlsym",
+    "_exit",
+    "_Exit",
     "InitializeInjectionNvtxExtension",
     "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE",
     "_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE",

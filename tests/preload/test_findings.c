@@ -152,13 +152,15 @@ static void running_out_of_memory(void)
 
 static void expect_out_of_memory(void)
 {
-    assert_string_equal(text_of(expect_finding(GMC_FINDING_API_ERROR)->result_name), "CUDA_ERROR_OUT_OF_MEMORY");
+    assert_true(the_journal()->has_postponed);
+    assert_string_equal(text_of(the_journal()->postponed.result_name), "CUDA_ERROR_OUT_OF_MEMORY");
 }
 
 static void recovering_from_it(void)
 {
     running_out_of_memory();
     allocate(8);
+    assert_false(the_journal()->has_postponed);
 }
 
 static void a_dead_context_is_reported_once(void)

@@ -57,7 +57,7 @@ static uint64_t add_contents(uint64_t hash, const char *path)
 static uint64_t combination(const char *model, const char *driver)
 {
     AUTO_FREE char *library = NULL;
-    error_destroy(environment_library(&library));
+    error_destroy(environment_own_file(ENVIRONMENT_LIBRARY, &library));
     struct stat info = {0};
     (void)stat(driver, &info);
     uint64_t hash = add_text(add_text((uint64_t)info.st_size, basename(driver)), model);

@@ -155,7 +155,7 @@ struct finding_stack user_part(const struct finding_stack *host, const char *ker
 
 static int distance_from_user(const struct finding_frame *frame)
 {
-    if (!frame->file || !frame->line || frame_is_interpreter(frame))
+    if (!frame->file || !frame->line || frame_is_interpreter(frame) || is_start_up(frame))
         return 3;
     if (frame_is_toolkit(frame))
         return 2;

@@ -204,6 +204,18 @@ TEST(a_new_caller_is_the_one_that_is_reported_with_or_without_lines)
     }
 }
 
+TEST(the_c_library_is_not_blamed_for_having_lines)
+{
+    const struct finding leak = {.kind = FINDING_LEAK,
+                                 .block.allocated = STACK({.module = "stripped", .offset = 16},
+                                                          {.function = "__libc_start_call_main",
+                                                           .file = "libc_start_call_main.h",
+                                                           .line = 58,
+                                                           .module = "/lib/libc.so.6"},
+                                                          {.module = "stripped", .offset = 32})};
+    assert_int_equal(blamed_frame(&leak)->offset, 16);
+}
+
 TEST(a_known_fault_keeps_its_cover_when_a_copy_comes_first)
 {
     free(run_one((struct report_options){.json = "old.json"}, &OVERRUN));
@@ -235,6 +247,7 @@ int main(void)
         cmocka_unit_test(leaks_through_one_wrapper_have_their_own_fingerprints),
         cmocka_unit_test(a_baseline_covers_known_findings_but_not_their_copies),
         cmocka_unit_test(a_new_caller_is_the_one_that_is_reported_with_or_without_lines),
+        cmocka_unit_test(the_c_library_is_not_blamed_for_having_lines),
         cmocka_unit_test(a_known_fault_keeps_its_cover_when_a_copy_comes_first),
     };
     return cmocka_run_group_tests(tests, enter_scratch_folder, leave_scratch_folder);

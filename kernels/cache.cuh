@@ -67,19 +67,19 @@ DEVICE void tell_cached(const call &c, uint64_t start)
 
 /* Makes the fast path pass for this base register next time. All of a kernel's first warps come here for the same
  * entry, and on an H100 each store to it takes 30 ns in turn, so an entry that serves is left alone. The lanes also
- * fill some of the granules that follow. */
-DEVICE void cache_fill(const call &c, uint64_t base, range valid)
+ * fill some of the granules that follow. Returns whether it stored. */
+DEVICE bool cache_fill(const call &c, uint64_t base, range valid)
 {
     const uint32_t most_granules = 128;
     if (!holds({valid.start - (1 << 24), valid.end + (1 << 24)}, base, 1))
-        return;
+        return false;
     unsigned level = 0;
 #pragma unroll 1
     for (;; level++) {
         range taken = cache_probe(c, level, base), wanted = around(valid, base, CACHE_REACH / 2);
         if (holds(taken, wanted.start, wanted.end - wanted.start)) {
             cache_refresh(cache_entry(c, level, base));
-            return;
+            return false;
         }
         if (level + 1 == GMC_CACHE_LEVELS || !taken.end || (taken.start < valid.end && taken.end > valid.start))
             break;
@@ -96,4 +96,5 @@ DEVICE void cache_fill(const call &c, uint64_t base, range valid)
         if (granule < granules)
             cache_store(c, level, (first + granule) << shift, valid);
     }
+    return true;
 }

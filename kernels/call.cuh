@@ -88,6 +88,14 @@ DEVICE void store_local(uint32_t address, uint32_t value)
 #define FRAME_AT(call, field) ((call).frame + (uint32_t)offsetof(gmc_frame, field))
 #define FRAME(call, field) load_local(FRAME_AT(call, field))
 
+/* One of the allocations that the launch's arguments point into. */
+DEVICE gmc_range launch_range(const call &c, uint32_t index)
+{
+    uint32_t at = c.launch + sizeof(gmc_launch) + index * sizeof(gmc_range);
+    uint64_t rest = bank0<uint64_t>(at + 8), above = rest >> GMC_RANGE_SIZE_BITS;
+    return {bank0<uint64_t>(at), rest, above, above >> GMC_LEAD_BITS};
+}
+
 /* Tells the compiler that a pointer is to global memory. */
 template <class T> DEVICE T *global_pointer(uint64_t address)
 {

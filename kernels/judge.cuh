@@ -33,12 +33,22 @@ DEVICE verdict judge_local(const call &c, uint32_t offset, uint32_t size)
     return v;
 }
 
-/* One of the allocations that the launch's arguments point into. */
 DEVICE range argument_range(const call &c, uint32_t index)
 {
-    uint32_t at = c.launch + sizeof(gmc_launch) + index * sizeof(gmc_bound);
-    uint64_t start = bank0<uint64_t>(at);
-    return {start, start + bank0<uint64_t>(at + 8)};
+    gmc_range given = launch_range(c, index);
+    return {given.start, given.start + given.size};
+}
+
+/* Tells the host of a valid access that its pointer's bounds were not for: one outside the block that the pointer lies
+ * in, or one inside it after they were taken from another. */
+DEVICE void tell_lead(const call &c, uint64_t address)
+{
+    if (c.what.pointer == GMC_SITE_NO_POINTER)
+        return;
+    gmc_range own = launch_range(c, c.what.pointer);
+    if (own.lead && (own.led || address - own.start >= own.size))
+        __stwt((uint4 *)&global_pointer<gmc_index>(LAUNCH(c, index))->leads[own.lead],
+               make_uint4(address, address >> 32, own.start, LAUNCH(c, since)));
 }
 
 /* A valid range around the access, if one is known without asking host memory. */

@@ -153,9 +153,9 @@ DEVICE void describe(const call &c, const place &at, const verdict &v, gmc_fault
     fault->address = v.address;
     fault->pointer = c.what.pointer == GMC_SITE_NO_POINTER ? GMC_NO_POINTER : c.what.pointer;
     if (c.what.pointer != GMC_SITE_NO_POINTER) {
-        uint32_t origin = c.launch + sizeof(gmc_launch) + c.what.pointer * sizeof(gmc_bound);
-        fault->origin.start = bank0<uint64_t>(origin);
-        fault->origin.size = bank0<uint64_t>(origin + 8);
+        gmc_range origin = launch_range(c, c.what.pointer);
+        fault->origin.start = origin.start;
+        fault->origin.size = origin.size;
     }
     fault->registers[1] = stack_pointer(c);
     describe_block(fault, v);

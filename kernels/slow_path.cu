@@ -126,8 +126,9 @@ DEVICE verdict judge_access(const call &c, int32_t offset)
         range valid = {};
         span s = step == STEP_MAP ? span_of(c, offset) : tensor_span(c, step);
         verdict v = judge_span(c, s, valid);
-        if (valid.end && (!v.kind || c.what.shape != GMC_SHAPE_PROBE))
-            cache_fill(c, tensor ? s.address : base_address(c), valid);
+        if (valid.end && (!v.kind || c.what.shape != GMC_SHAPE_PROBE) &&
+            cache_fill(c, tensor ? s.address : base_address(c), valid))
+            tell_lead(c, s.address);
         if (!tensor)
             return v;
         if (step == STEP_WHOLE && !v.kind) {

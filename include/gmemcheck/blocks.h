@@ -49,12 +49,20 @@ struct __attribute__((aligned(8))) gmc_link {
     uint32_t next, block;
 };
 
-enum { GMC_INDEX_LEVELS = 3, GMC_INDEX_BUCKET_BITS = 17, GMC_CACHED_BITS = 16 };
+enum { GMC_INDEX_LEVELS = 3, GMC_INDEX_BUCKET_BITS = 17, GMC_CACHED_BITS = 16, GMC_LEAD_BITS = 14 };
+
+/* Where a biased pointer was seen to lead, so that later launches get the bounds of that block. The device writes it at
+ * any time, and only speed depends on it. */
+struct __attribute__((aligned(16))) gmc_lead {
+    uint64_t address;
+    uint32_t origin, clock; /* low words: of the start of the block that the pointer itself lay in, and of `since` */
+};
 
 struct gmc_index {
     uint64_t horizon; /* the latest `died` of any forgotten block: earlier launches cannot prove an address unused */
     uint32_t buckets[1 << GMC_INDEX_BUCKET_BITS];
-    uint8_t cached[1 << GMC_CACHED_BITS]; /* the device sets one, for good, when it puts a block in its cache */
+    uint8_t cached[1 << GMC_CACHED_BITS];      /* the device sets one, for good, when it puts a block in its cache */
+    struct gmc_lead leads[1 << GMC_LEAD_BITS]; /* by a hash of the pointer; the first is not used */
 };
 
 GMC_INLINE uint32_t gmc_cached_slot(uint64_t start)

@@ -70,12 +70,15 @@ struct gmc_bound_rule {
     uint8_t mask, residue;
 };
 
-/* A block as it is, for the slow path: `high` holds its size. */
-GMC_INLINE struct gmc_bound gmc_bound_range(uint64_t start, uint64_t size)
-{
-    struct gmc_bound bound = {start, size};
-    return bound;
-}
+enum { GMC_RANGE_SIZE_BITS = 48 };
+
+/* A block as it is, for the slow path. It takes the place of one gmc_bound. */
+struct gmc_range {
+    uint64_t start;
+    uint64_t size : GMC_RANGE_SIZE_BITS;
+    uint64_t lead : GMC_LEAD_BITS; /* if its pointer may be biased: where in the index's `leads` to say so */
+    uint64_t led : 1;              /* the pointer's bounds came from there */
+};
 
 /* Shared addresses are compared as signed 32-bit numbers, since a base register may point below the window. */
 GMC_INLINE struct gmc_bound gmc_bound_shared(uint64_t start, uint64_t size, int32_t first, uint32_t length)
@@ -104,8 +107,8 @@ GMC_INLINE unsigned gmc_tensor_bounds(unsigned slots)
 }
 
 /* The bounds after the gmc_launch come in these runs:
- *   pointer_count  {start, size} of the live block that each pointer rule leads to, or zeros;
- *   spare_ranges   {start, size} of other live blocks that any aligned parameter word points into, or zeros;
+ *   pointer_count  the gmc_range of the live block that each pointer rule points into, or an empty one;
+ *   spare_ranges   the same of other live blocks that any aligned parameter word points into, or zeros;
  *   gmc_tensor_bounds(tensor_slots), which hold a uint32_t for each gmc_tensor_slot(): if a tensor map is there and all
  *                  that it describes lies in one live block, gmc_tensor_box_limit() for it, and else 0;
  *   bound_count    gmc_bound_within() or gmc_bound_shared() for each bound rule. */

@@ -65,9 +65,10 @@ static struct block *block_beside(uint64_t word)
     return past != UINT64_MAX ? before : NULL;
 }
 
-static struct gmc_bound range_of(const struct block *block)
+static struct gmc_range range_of(const struct block *block)
 {
-    return is_usable(block) ? gmc_bound_range(block->start, block->record.size) : gmc_bound_range(0, 0);
+    return is_usable(block) ? (struct gmc_range){.start = block->start, .size = block->record.size}
+                            : (struct gmc_range){0};
 }
 
 static const struct block *resolve_inside(const struct arguments *arguments, const struct gmc_pointer_rule *rule,
@@ -92,17 +93,17 @@ static const struct block *resolve_beside(const struct arguments *arguments, con
     return block;
 }
 
-static bool is_covered(const struct gmc_bound *ranges, size_t count, uint64_t word)
+static bool is_covered(const struct gmc_range *ranges, size_t count, uint64_t word)
 {
     for (size_t i = 0; i < count; i++) {
-        if (word - ranges[i].low < ranges[i].high)
+        if (word - ranges[i].start < ranges[i].size)
             return true;
     }
     return false;
 }
 
 /* There may be hundreds, so each block that gets one is marked. The search goes on to the end, for freed blocks. */
-static void fill_spare_ranges(const struct arguments *arguments, struct gmc_bound *ranges, size_t traced, size_t limit)
+static void fill_spare_ranges(const struct arguments *arguments, struct gmc_range *ranges, size_t traced, size_t limit)
 {
     static uint64_t calls;
     size_t count = traced;
@@ -133,12 +134,44 @@ static void fill_tensor_limits(const struct arguments *arguments, const struct g
 }
 
 /* A pointer that is biased may lie in any allocation, so it counts only where it is the start of one, or NULL. */
-static bool is_exact(const struct arguments *arguments, const struct gmc_pointer_rule *rule, struct gmc_bound range)
+static bool is_exact(const struct arguments *arguments, const struct gmc_pointer_rule *rule, struct gmc_range range)
 {
     bool exact = false;
-    for (unsigned i = 0; i < (range.high ? rule->offset_count : 1); i++)
-        exact |= word_at(arguments, rule->offsets[i]) == range.low;
+    for (unsigned i = 0; i < (range.size ? rule->offset_count : 1); i++)
+        exact |= word_at(arguments, rule->offsets[i]) == range.start;
     return exact;
+}
+
+/* Gives a pointer's range its slot among the leads. Returns the block that it was seen to lead to, or NULL. */
+static const struct block *follow_lead(const struct arguments *arguments, const struct gmc_pointer_rule *rule,
+                                       struct gmc_range *range)
+{
+    uint64_t hash = 0;
+    for (unsigned i = 0; i < rule->offset_count; i++) {
+        uint64_t word = word_at(arguments, rule->offsets[i]);
+        hash += word >> 32 ? word : 0; /* strides and indices differ from kernel to kernel */
+    }
+    range->lead = hash * 0x9e3779b97f4a7c15 >> (64 - GMC_LEAD_BITS);
+    struct gmc_lead lead = index_lead(range->lead);
+    const struct block *block =
+        lead.address && lead.origin == (uint32_t)range->start ? registry_find_innermost(lead.address) : NULL;
+    range->led =
+        is_usable(block) && block->start != range->start && (int32_t)(lead.clock - (uint32_t)block->record.born) >= 0;
+    return range->led ? block : NULL;
+}
+
+/* Fills in the range of one of the arguments' pointers, and returns the one to take its bounds from. A guess serves for
+ * that, but the slow path takes a pointer's own range as proof of where it leads. */
+static struct gmc_range resolve(struct arguments *arguments, unsigned pointer, const struct gmc_pointer_rule *rule,
+                                const struct bounds_observer *observer)
+{
+    struct gmc_range *range = (struct gmc_range *)(arguments->added + 1) + pointer;
+    const struct block *inside = resolve_inside(arguments, rule, observer);
+    *range = range_of(inside);
+    if (is_exact(arguments, rule, *range))
+        return inside ? *range : range_of(resolve_beside(arguments, rule));
+    arguments->added->loose_pointers |= 1U << pointer;
+    return range_of(follow_lead(arguments, rule, range) ?: inside ?: resolve_beside(arguments, rule));
 }
 
 void bounds_fill(struct arguments *arguments, const struct kernel *kernel, const struct span *variables,
@@ -146,24 +179,24 @@ void bounds_fill(struct arguments *arguments, const struct kernel *kernel, const
 {
     const struct gmc_kernel_info *info = kernel->info;
     const struct gmc_launch *launch = arguments->added;
-    struct gmc_bound *ranges = (struct gmc_bound *)(arguments->added + 1), *bounds = ranges + launch->range_count;
+    struct gmc_range *ranges = (struct gmc_range *)(arguments->added + 1);
+    struct gmc_bound *bounds = (struct gmc_bound *)(ranges + launch->range_count);
 
     const struct gmc_pointer_rule *pointers = MODULE_ARRAY(kernel->module, struct gmc_pointer_rule, info->pointers);
-    struct gmc_bound targets[info->plan.pointer_count + 1];
+    struct gmc_range targets[info->plan.pointer_count + 1];
     size_t count = info->plan.pointer_count;
     for (unsigned i = 0; i < info->plan.pointer_count; i++) {
         const struct gmc_pointer_rule *rule = &pointers[i];
-        const struct block *inside = resolve_inside(arguments, rule, observer);
-        if (!rule->offset_count && variables)
-            ranges[i] = gmc_bound_range(variables[rule->variable].start, variables[rule->variable].size);
-        else
-            ranges[i] = range_of(inside);
-        /* A guess serves for bounds, but the slow path takes a pointer's own range as proof of where it leads. */
-        targets[i] = inside || !rule->offset_count ? ranges[i] : range_of(resolve_beside(arguments, rule));
-        if (targets[i].high != ranges[i].high && count < launch->range_count)
+        if (rule->offset_count) {
+            targets[i] = resolve(arguments, i, rule, observer);
+        } else {
+            struct span variable = variables ? variables[rule->variable] : (struct span){0};
+            targets[i] = ranges[i] = (struct gmc_range){.start = variable.start, .size = variable.size};
+        }
+        if (targets[i].start != ranges[i].start && count < launch->range_count)
             ranges[count++] = targets[i];
-        if (rule->offset_count && !is_exact(arguments, rule, ranges[i]))
-            arguments->added->loose_pointers |= 1U << i;
+        else if (ranges[i].led && launch->flags & GMC_LAUNCH_GRAPH)
+            targets[i] = ranges[i]; /* a node hears only of frees among its ranges */
     }
     fill_spare_ranges(arguments, ranges, count, launch->range_count);
 
@@ -177,9 +210,9 @@ void bounds_fill(struct arguments *arguments, const struct kernel *kernel, const
             bounds[i] = gmc_bound_within(0, 0, rule->first, rule->length);
             continue;
         }
-        bounds[i] =
-            rule->pointer == GMC_BOUND_SHARED
-                ? gmc_bound_shared(launch->shared_start, launch->shared_size, rule->first, rule->length)
-                : gmc_bound_within(targets[rule->pointer].low, targets[rule->pointer].high, rule->first, rule->length);
+        bounds[i] = rule->pointer == GMC_BOUND_SHARED
+                        ? gmc_bound_shared(launch->shared_start, launch->shared_size, rule->first, rule->length)
+                        : gmc_bound_within(targets[rule->pointer].start, targets[rule->pointer].size, rule->first,
+                                           rule->length);
     }
 }

@@ -311,18 +311,18 @@ CUresult on_node_set_enabled(struct call *call, CUgraphExec handle, CUgraphNode 
     return result;
 }
 
-static const struct gmc_bound *ranges_of(const struct node *node)
+static const struct gmc_range *ranges_of(const struct node *node)
 {
-    return (const struct gmc_bound *)(node->added + 1);
+    return (const struct gmc_range *)(node->added + 1);
 }
 
 /* Returns the first of a node's ranges whose block has gone since, or NULL. The caller holds LOCK_STATE. */
-static const struct gmc_bound *stale_range(const struct node *node)
+static const struct gmc_range *stale_range(const struct node *node)
 {
-    for (const struct gmc_bound *range = ranges_of(node); range < ranges_of(node) + node->added->range_count; range++) {
-        const struct block *block = registry_find_innermost(range->low);
+    for (const struct gmc_range *range = ranges_of(node); range < ranges_of(node) + node->added->range_count; range++) {
+        const struct block *block = registry_find_innermost(range->start);
         bool same = block_is_live(block) && !block->is_pool && block->record.born <= node->added->since;
-        if (range->high && !same && !registry_find(LAYER_CAPTURED, range->low))
+        if (range->size && !same && !registry_find(LAYER_CAPTURED, range->start))
             return range;
     }
     return NULL;
@@ -357,14 +357,14 @@ static void report_stale(struct call *call, struct node *node)
 {
     call_stack(call);
     HOLD(LOCK_STATE);
-    const struct gmc_bound *range = node->added ? stale_range(node) : NULL;
-    const struct block *block = range ? registry_find_innermost(range->low) : NULL;
+    const struct gmc_range *range = node->added ? stale_range(node) : NULL;
+    const struct block *block = range ? registry_find_innermost(range->start) : NULL;
     if (!block || block_is_live(block) || range >= ranges_of(node) + node->pointer_count ||
         node->coverage == COVERAGE_FILTERED || node->conditional)
         return;
     findings_send(call, (struct gmc_host_finding){.kind = GMC_FINDING_USE_AFTER_ASYNC_FREE,
                                                   .detail = node->kernel_name,
-                                                  .address = range->low,
+                                                  .address = range->start,
                                                   .block = block->record});
     node_clear(node);
 }
@@ -400,7 +400,7 @@ static void note_uses(const struct call *call, const struct exec *exec, CUstream
 {
     ARRAY_EACH (node, exec->nodes) {
         for (uint32_t i = 0; node->added && !node->disabled && i < node->pointer_count; i++) {
-            uint64_t address = ranges_of(node)[i].low;
+            uint64_t address = ranges_of(node)[i].start;
             order_used(call, registry_find(LAYER_DRIVER, address), address, stream, node->kernel_name);
         }
     }

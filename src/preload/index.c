@@ -218,3 +218,8 @@ bool index_may_be_cached(uint64_t start)
 {
     return shared->cached[gmc_cached_slot(start)];
 }
+
+struct gmc_lead index_lead(uint32_t slot)
+{
+    return shared->leads[slot];
+}

@@ -28,3 +28,4 @@ void index_raise_horizon(uint64_t clock);
 uint64_t index_horizon(void);
 /* False if no launch that has ended has put the block with this start in its cache. */
 bool index_may_be_cached(uint64_t start);
+struct gmc_lead index_lead(uint32_t slot);

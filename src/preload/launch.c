@@ -102,9 +102,9 @@ static void fill_added(struct launch *launch, const struct launch_request *reque
     };
     struct bounds_observer observer = {observe_use, launch};
     bounds_fill(&launch->arguments, kernel, variables_of(kernel->module, context), launch->filtered ? NULL : &observer);
-    const struct gmc_bound *ranges = (const struct gmc_bound *)(launch->arguments.added + 1);
+    const struct gmc_range *ranges = (const struct gmc_range *)(launch->arguments.added + 1);
     for (uint32_t i = 0; !launch->stream && !request->renewed && i < launch->arguments.added->range_count; i++)
-        registry_note_graph_use(ranges[i].low);
+        registry_note_graph_use(ranges[i].start);
 }
 
 static struct launch_note note_of(const struct launch *launch, uint64_t number)

@@ -102,8 +102,8 @@ enum gmc_claim claim(uint64_t address)
 void expect_block(CUdeviceptr start, size_t size, enum gmc_block_kind kind)
 {
     struct double_added added = launch(start + size / 2);
-    assert_int_equal(added.pointer.low, start);
-    assert_int_equal(added.pointer.high, size);
+    assert_int_equal(added.pointer.start, start);
+    assert_int_equal(added.pointer.size, size);
     assert_int_equal(claim_in(&added, start), GMC_CLAIM_VALID);
     assert_int_equal(claim_in(&added, start + size - 1), GMC_CLAIM_VALID);
     assert_int_equal(claim_in(&added, start + size), GMC_CLAIM_PADDING);

@@ -18,7 +18,7 @@ static void replays_count_and_see_later_blocks(void)
     replay(exec);
     struct double_added node = replay(exec);
     assert_int_equal(the_journal()->counters.checked_launches, 2);
-    assert_int_equal(node.pointer.high, 100);
+    assert_int_equal(node.pointer.size, 100);
     assert_int_equal(node.launch.flags, GMC_LAUNCH_GRAPH);
     assert_int_equal(claim_in(&node, later), GMC_CLAIM_VALID);
     assert_int_not_equal(node.launch.epoch, launch(0).launch.epoch);
@@ -36,7 +36,7 @@ static void a_free_renews_the_node(void)
     OK(cuMemFree(block));
     struct double_added after = replay(exec);
     assert_memory_equal(double_last_run()->own, &block, sizeof block);
-    assert_int_equal(after.pointer.high, 0);
+    assert_int_equal(after.pointer.size, 0);
     assert_int_equal(claim_in(&after, block), GMC_CLAIM_FREED);
     assert_int_equal(after.launch.stack, before.launch.stack);
     assert_int_equal(after.launch.number, before.launch.number);
@@ -55,7 +55,7 @@ static void a_node_that_cannot_be_renewed_is_reported(void)
     OK(cuGraphDestroy(first));
     OK(cuGraphExecUpdate_v2(exec, capture(new), NULL));
     OK(cuMemFree(old));
-    assert_int_equal(replay(exec).pointer.high, 200);
+    assert_int_equal(replay(exec).pointer.size, 200);
     expect_no_finding();
     OK(cuMemFree(new));
     replay(exec);
@@ -84,10 +84,10 @@ static void a_conditional_body_counts_and_is_renewed(void)
              &(struct node_params){.type = CU_GRAPH_NODE_TYPE_KERNEL,
                                    .kernel = {.func = fill, .kernelParams = FILL_PARAMS(arguments)}});
     CUgraphExec exec = instantiate(graph);
-    assert_int_equal(replay(exec).pointer.high, 100);
+    assert_int_equal(replay(exec).pointer.size, 100);
     assert_int_equal(the_journal()->counters.checked_launches, 1);
     OK(cuMemFree(arguments.traced));
-    assert_int_equal(replay(exec).pointer.high, 0);
+    assert_int_equal(replay(exec).pointer.size, 0);
 }
 
 static void built_nodes_get_bounds(void)
@@ -99,22 +99,22 @@ static void built_nodes_get_bounds(void)
     CUDA_KERNEL_NODE_PARAMS_v2 params = {.func = fill, .kernelParams = FILL_PARAMS(arguments)};
     OK(cuGraphCreate(&graph, 0));
     OK(cuGraphAddKernelNode_v2(&node, graph, NULL, 0, &params));
-    assert_int_equal(replay(instantiate(graph)).pointer.high, 100);
+    assert_int_equal(replay(instantiate(graph)).pointer.size, 100);
 
     arguments.traced = allocate(200);
     node = add_node(graph, &(struct node_params){.type = CU_GRAPH_NODE_TYPE_KERNEL, .kernel = params});
-    assert_int_equal(replay(instantiate(graph)).pointer.high, 200);
+    assert_int_equal(replay(instantiate(graph)).pointer.size, 200);
 
     arguments.traced = allocate(300);
     OK(cuGraphKernelNodeSetParams_v2(node, &params));
     CUgraphExec exec = instantiate(graph);
-    assert_int_equal(replay(exec).pointer.high, 300);
+    assert_int_equal(replay(exec).pointer.size, 300);
 
     CUdeviceptr replaced = arguments.traced;
     arguments.traced = allocate(400);
     OK(cuGraphExecKernelNodeSetParams_v2(exec, node, &params));
     OK(cuMemFree(replaced));
-    assert_int_equal(replay(exec).pointer.high, 400);
+    assert_int_equal(replay(exec).pointer.size, 400);
 }
 
 static void a_graphs_own_blocks_outlive_their_free(void)
@@ -168,7 +168,7 @@ static void a_node_stays_with_its_own_gpu(void)
     assert_int_equal(the_journal()->counters.unchecked_launches, 0);
     OK(cuMemFree(block));
     struct double_added renewed = replay(exec);
-    assert_int_equal(renewed.pointer.high, 0);
+    assert_int_equal(renewed.pointer.size, 0);
     assert_int_equal(renewed.launch.state, state);
 }
 
@@ -193,7 +193,7 @@ static void threads_change_their_own_graphs_at_once(void)
     for (int i = 0; i < ROUNDS; i++)
         OK(cuGraphExecUpdate_v2(exec, graph, NULL));
     pthread_join(thread, NULL);
-    assert_int_equal(replay(exec).pointer.high, 100);
+    assert_int_equal(replay(exec).pointer.size, 100);
 }
 
 static void a_disabled_node_stays_so_after_an_update(void)

@@ -16,9 +16,9 @@ static void expect_arguments(const struct fill_arguments *arguments, size_t trac
     assert_true(run->rewritten);
     assert_memory_equal(run->own, arguments, sizeof *arguments);
     assert_memory_equal(&run->added.global, &bound, sizeof bound);
-    assert_int_equal(run->added.spare.low, arguments->untraced);
-    assert_int_equal(run->added.spare.high, untraced_size);
-    assert_int_equal(run->added.variable.high, DOUBLE_VARIABLE_BYTES);
+    assert_int_equal(run->added.spare.start, arguments->untraced);
+    assert_int_equal(run->added.spare.size, untraced_size);
+    assert_int_equal(run->added.variable.size, DOUBLE_VARIABLE_BYTES);
 }
 
 static void every_launch_gets_the_added_argument(void)
@@ -65,8 +65,8 @@ static void pointers_beside_a_block_resolve(void)
     CUdeviceptr first = allocate(1024), second = allocate(1024);
     assert_int_equal(launch(first + 1024).global.low, first - 4);
     assert_int_equal(launch(second - 4).global.low, second - 4);
-    assert_int_equal(launch(second - 4).pointer.high, 0);
-    assert_int_equal(launch(second - 4).spare.low, second);
+    assert_int_equal(launch(second - 4).pointer.size, 0);
+    assert_int_equal(launch(second - 4).spare.start, second);
     assert_int_equal(launch(first).launch.loose_pointers | launch(0).launch.loose_pointers, 0);
     assert_int_equal(launch(first + 8).launch.loose_pointers, 1);
     assert_int_equal(launch(second - 4).launch.loose_pointers, 1);
@@ -75,6 +75,25 @@ static void pointers_beside_a_block_resolve(void)
     CUdeviceptr unseen = double_allocate_unseen(512);
     allocate(1024);
     assert_int_equal(launch(unseen + 8).global.high, 0);
+}
+
+static void a_biased_pointer_gets_the_bounds_of_where_it_led(void)
+{
+    start();
+    CUdeviceptr neighbour = allocate(1024), target = allocate(1024);
+    struct double_added first = launch(neighbour + 8);
+    assert_int_equal(first.global.low, neighbour - 4);
+    assert_int_equal(launch(neighbour).pointer.lead, 0);
+    ((struct gmc_index *)first.launch.index)->leads[first.pointer.lead] =
+        (struct gmc_lead){target + 16, neighbour, first.launch.since};
+
+    struct double_added second = launch(neighbour + 8);
+    assert_int_equal(second.global.low, target - 4);
+    assert_int_equal(second.pointer.start, neighbour);
+    assert_true(second.pointer.led);
+    assert_int_equal(launch(neighbour + 16).global.low, neighbour - 4);
+    OK(cuMemFree(target));
+    assert_int_equal(launch(neighbour + 8).global.low, neighbour - 4);
 }
 
 static void variables_are_blocks(void)
@@ -269,13 +288,13 @@ static void a_library_is_rewritten_for_each_kind_of_gpu(void)
         struct double_added added = launch(block);
         ids[device] = double_last_run()->module;
         assert_int_equal(added.launch.module, ids[device]);
-        assert_int_equal(added.variable.high, DOUBLE_VARIABLE_BYTES);
+        assert_int_equal(added.variable.size, DOUBLE_VARIABLE_BYTES);
 
         CUgraphExec exec = instantiate(capture_in(new_stream(), block));
         OK(cuMemFree(block));
         use_device(!device);
         added = replay(exec);
-        assert_int_equal(added.pointer.high, 0);
+        assert_int_equal(added.pointer.size, 0);
         assert_int_equal(added.launch.module, ids[device]);
     }
     assert_int_not_equal(ids[0], ids[1]);
@@ -301,6 +320,7 @@ int main(void)
         SCENARIO(every_launch_gets_the_added_argument),
         SCENARIO(shared_memory_follows_the_launch),
         SCENARIO(pointers_beside_a_block_resolve),
+        SCENARIO(a_biased_pointer_gets_the_bounds_of_where_it_led),
         SCENARIO(variables_are_blocks),
         SCENARIO(a_library_loads_before_any_context),
         SCENARIO(jit_options_are_honoured),

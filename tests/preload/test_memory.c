@@ -76,7 +76,7 @@ static void a_freed_block_is_held_back(void)
     assert_int_equal(claim_in(&before, block), GMC_CLAIM_VALID);
     assert_int_equal(claim_in(&after, block), GMC_CLAIM_FREED);
     assert_int_not_equal(claimant.free_stack, claimant.alloc_stack);
-    assert_int_equal(after.pointer.high, 0);
+    assert_int_equal(after.pointer.size, 0);
 }
 
 static void only_the_free_of_a_cached_block_ends_the_epoch(void)
@@ -178,12 +178,12 @@ static void adjacent_mappings_are_one_block(void)
     OK(cuMemAddressReserve(&base, 4 * PAGE, 0, 0, 0));
     for (int i = 0; i < 3; i++)
         OK(cuMemMap(base + (i * 2 % 3) * PAGE, PAGE, 0, 1, 0));
-    assert_int_equal(launch(base + 2 * PAGE).pointer.high, 3 * PAGE);
+    assert_int_equal(launch(base + 2 * PAGE).pointer.size, 3 * PAGE);
     assert_int_equal(claim(base + 3 * PAGE), GMC_CLAIM_POOL);
     OK(cuMemUnmap(base + PAGE, PAGE));
     assert_int_equal(claim(base + PAGE), GMC_CLAIM_FREED);
-    assert_int_equal(launch(base).pointer.high, PAGE);
-    assert_int_equal(launch(base + 2 * PAGE).pointer.high, PAGE);
+    assert_int_equal(launch(base).pointer.size, PAGE);
+    assert_int_equal(launch(base + 2 * PAGE).pointer.size, PAGE);
     OK(cuMemUnmap(base, PAGE));
     OK(cuMemUnmap(base + 2 * PAGE, PAGE));
     OK(cuMemAddressFree(base, 4 * PAGE));
@@ -199,9 +199,9 @@ static void an_import_lasts_until_its_last_close(void)
     OK(cuIpcOpenMemHandle_v2(&ours, handle, 0));
     OK(cuIpcOpenMemHandle_v2(&ours, handle, 0));
     OK(cuIpcCloseMemHandle(ours));
-    assert_int_equal(launch(ours).pointer.high, 4096);
+    assert_int_equal(launch(ours).pointer.size, 4096);
     OK(cuIpcCloseMemHandle(ours));
-    assert_int_equal(launch(ours).pointer.high, 0);
+    assert_int_equal(launch(ours).pointer.size, 0);
 }
 
 static void contexts_share_blocks_and_end_apart(void)

@@ -280,12 +280,12 @@ static void a_replay_finds_a_freed_tensor(void)
     CUdeviceptr tensor = tensor_allocate(100);
     CUgraphExec exec = instantiate(capture_in(new_stream(), tensor));
     tensor_free(tensor_allocate(100));
-    assert_int_equal(replay(exec).pointer.high, 100);
+    assert_int_equal(replay(exec).pointer.size, 100);
     assert_int_equal(double_state.graph_changes, 0);
 
     tensor_free(tensor);
     struct double_added node = replay(exec);
-    assert_int_equal(node.pointer.high, 0);
+    assert_int_equal(node.pointer.size, 0);
     assert_int_equal(claim_in(&node, tensor), GMC_CLAIM_FREED);
     tensor_free(tensor_allocate(100));
     replay(exec);
@@ -301,7 +301,7 @@ static void tensors_of_the_captured_stream_stay_valid(void)
     CUgraphExec exec = instantiate(capture_in(stream, input));
     tensor_free(input);
     OK(cuMemFree(allocate(8)));
-    assert_int_equal(replay(exec).pointer.high, 100);
+    assert_int_equal(replay(exec).pointer.size, 100);
     expect_block(input, 100, GMC_BLOCK_SUBALLOCATION);
 }
 

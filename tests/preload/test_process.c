@@ -174,8 +174,8 @@ static void *churn(void *argument)
         size_t size = 1 + (i * 37 + (uintptr_t)argument) % 3000;
         CUdeviceptr block = allocate(size);
         struct double_added added = launch(block);
-        assert_int_equal(added.pointer.low, block);
-        assert_int_equal(added.pointer.high, size);
+        assert_int_equal(added.pointer.start, block);
+        assert_int_equal(added.pointer.size, size);
         OK(cuMemFree(block));
     }
     return NULL;

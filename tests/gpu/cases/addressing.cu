@@ -90,13 +90,16 @@ __global__ void copy_slab(int *out, const int *biased, size_t first, int last)
     out[threadIdx.x] = biased[first + min(threadIdx.x, last)]; // FAULT out-of-bounds global read 4 total=3 offset=124
 }
 
-// No argument points near the array, so later launches pass by the cache of lookups.
+// No argument points near the array. The second launch passes by the cache of lookups, and the third by a lead.
 CASE(pointer_biased_out_of_sight)
 {
     const size_t first = size_t(1) << 38;
     int *values = counting(31), *out = allocate(32);
-    for (int launch = 0; launch < 3; launch++)
+    for (int launch = 0; launch < 3; launch++) {
         copy_slab<<<1, 32>>>(out, values - first, first, 30 + bad);
+        if (launch == 1)
+            finish();
+    }
     EXPECT_EQUAL(fetch(out + 30), 31);
     EXPECT_EQUAL(fetch(out + 31), bad ? 0 : 31);
 }

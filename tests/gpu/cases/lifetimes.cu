@@ -116,3 +116,24 @@ CASE(cached_block_is_freed_after_another)
     if (!bad)
         CHECK(cudaFree(values));
 }
+
+static __global__ void store_biased(int *biased, size_t index)
+{
+    biased[index] = STORED; // FAULT use-after-free global write 4 bytes=400
+}
+
+CASE(block_that_a_biased_pointer_led_to_is_freed)
+{
+    const size_t index = size_t(1) << 38;
+    int *block;
+    CHECK(cudaMalloc(&block, 400));
+    for (int launch = 0; launch < 2; launch++) {
+        store_biased<<<1, 1>>>(block - index, index);
+        finish();
+    }
+    EXPECT_EQUAL(fetch(block), STORED);
+    CHECK(cudaFree(block));
+    if (bad)
+        store_biased<<<1, 1>>>(block - index, index);
+    finish();
+}

@@ -24,7 +24,7 @@ static const struct gmc_param_info double_params[] = {{0, 8}, {8, 4}, {12, 12}};
 /* The added argument. The second pointer rule leads to the variable, and the second bound is for shared memory. */
 struct double_added {
     struct gmc_launch launch;
-    struct gmc_bound pointer, variable, spare;
+    struct gmc_range pointer, variable, spare;
     struct gmc_bound global, shared;
 };
 

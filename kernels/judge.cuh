@@ -103,8 +103,9 @@ DEVICE const gmc_block *handed_block(const call &c, const verdict &v, gmc_claim 
 {
     uint32_t flags = LAUNCH(c, flags);
     bool stands = claim == GMC_CLAIM_FREED ? flags & GMC_LAUNCH_STALE_ARGUMENT : from_argument;
-    if ((claim != GMC_CLAIM_FREED && claim != GMC_CLAIM_PADDING) || stands || v.block->released == GMC_NEVER)
+    if (claim == GMC_CLAIM_NONE || claim == GMC_CLAIM_VALID || claim == GMC_CLAIM_LATER || stands)
         return nullptr;
+    __threadfence_system(); /* the GPU's caches may hold the index as it was at an earlier lookup */
     return gmc_index_successor(global_pointer<gmc_index>(LAUNCH(c, index)), v.address, v.size, LAUNCH(c, until),
                                flags >> GMC_LAUNCH_STREAM_SHIFT);
 }

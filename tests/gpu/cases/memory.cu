@@ -375,6 +375,36 @@ CASE(running_kernel_is_handed_a_reused_piece)
     CHECK(cudaFreeHost((void *)mailbox));
 }
 
+// Each lookup leaves the index's lines for these addresses in the GPU's caches.
+CASE(running_kernel_is_handed_one_piece_after_another)
+{
+    const int count = 8;
+    Stream stream;
+    AnnotatedPool pool;
+    int *volatile *mailbox, *pieces[count];
+    CHECK(cudaMallocHost((void **)&mailbox, sizeof *mailbox));
+    *mailbox = nullptr;
+    enqueue(stream, [=] __device__ {
+        for (int i = 0; i < count; i++) {
+            while (!*mailbox)
+                __nanosleep(1000);
+            **mailbox = STORED;
+            *mailbox = nullptr;
+        }
+    });
+    for (int i = 0; i < count; i++) {
+        *mailbox = pieces[i] = pool.take(128 * i, 100);
+        while (*mailbox)
+            std::this_thread::yield();
+    }
+    finish();
+    for (int *piece : pieces) {
+        EXPECT_EQUAL(fetch(piece), STORED);
+        pool.give_back(piece);
+    }
+    CHECK(cudaFreeHost((void *)mailbox));
+}
+
 STORE_KERNEL(store_after_captures) // FAULT use-after-free global write 4 bytes=100
 
 // During a capture, a piece that is given back would stay valid for the graph.

@@ -21,6 +21,7 @@ target_link_libraries(gmemcheck PRIVATE gmc_cli)
 set_target_properties(gmemcheck PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${GMEMCHECK_BIN_DIR})
 
 add_executable(signal-witness witness_main.c)
+target_link_libraries(signal-witness PRIVATE gmc_base)
 set_target_properties(signal-witness PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${GMEMCHECK_LIB_DIR})
 add_dependencies(gmemcheck signal-witness)
 

@@ -51,8 +51,8 @@ const struct help_row help_processes[] = {
                 "that only starts other programs, use gmemcheck env WRAPPER."},
     {"Signals",
      "The program shares gmemcheck's terminal and process group. Signals sent to gmemcheck alone are passed on, and "
-     "SIGKILL ends both. However the program ends, the faults recorded until then are reported. After a signal that "
-     "asks the job to end, gmemcheck waits 2 seconds for a reader of its output, and then dies of that signal."},
+     "SIGKILL ends both. However the program ends, the faults recorded until then are reported. Once a signal has "
+     "ended the job, gmemcheck gives up on an output that nobody reads for 2 seconds, and still writes the others."},
     {"Nesting", "A gmemcheck that the program starts is a run of its own. Its findings reach the outer one only as an "
                 "exit status."},
     {"Self-test",

@@ -6,6 +6,7 @@
 #include "cli/patient_stream.h"
 #include "cli/status.h"
 #include "report/files.h"
+#include "report/output_wait.h"
 #include "report/words.h"
 
 /* The text for the escape after a '%'. Moves *cursor past it. */
@@ -61,7 +62,7 @@ static struct error *expand_names(struct output *output, const struct options *o
 static bool replaces_any(const char *output, const char *const paths[], size_t count)
 {
     for (size_t i = 0; output && i < count; i++)
-        if (paths[i] && same_file(paths[i], output))
+        if (paths[i] && same_file(output, paths[i]))
             return true;
     return false;
 }
@@ -69,7 +70,8 @@ static bool replaces_any(const char *output, const char *const paths[], size_t c
 /* Other words may be anything, such as the name of a test that its results are named after. */
 static const char *script_in(const char *word)
 {
-    return matches_any(word, (const char *[]){"*.py", "*.sh", "*.jl", "*.jar", NULL}) ? word : NULL;
+    return matches_any(word, (const char *[]){"*.py", "*.sh", "*.jl", "*.pl", "*.rb", "*.R", "*.jar", NULL}) ? word
+                                                                                                             : NULL;
 }
 
 /* A slip on the command line must not lose a file. The report compares its own files with each other. */
@@ -83,10 +85,12 @@ static struct error *check_clashes(const char *log, const char *program, const s
         if (replaces_any(code, documents, COUNT_OF(documents)) || replaces_any(code, renderings, COUNT_OF(renderings)))
             return error_create("an output would replace the program %s", code);
     }
-    AUTO_FREE char *redirected = realpath("/dev/stdout", NULL);
-    if (replaces_any(redirected, documents, COUNT_OF(documents)) ||
-        replaces_any(redirected, renderings, COUNT_OF(renderings) - 1))
-        return error_create("an output would replace %s, which standard output goes to", redirected);
+    const char *const results[] = {files->json,  files->save, files->sarif,
+                                   files->junit, files->xml,  files->gen_suppressions};
+    for (size_t i = 0; i < COUNT_OF(results); i++) {
+        if (results[i] && same_file(results[i], "/dev/stdout"))
+            return error_create("an output would replace %s, which standard output goes to", results[i]);
+    }
     if (replaces_any(options->read, renderings, COUNT_OF(renderings)))
         return error_create("an output would replace the saved run %s", options->read);
     if (replaces_any(log, documents, COUNT_OF(documents)) || replaces_any(log, renderings, COUNT_OF(renderings) - 1) ||
@@ -182,7 +186,8 @@ int output_finish(struct output *output, const struct options *options, const st
 int output_failure(struct error *err, int status)
 {
     AUTO_FREE char *message = printable(err->message);
-    (void)fprintf(stderr, "gmemcheck: %s\n", message);
+    AUTO_FREE char *line = xasprintf("gmemcheck: %s\n", message);
+    (void)write_patiently(STDERR_FILENO, line, strlen(line));
     error_destroy(err);
     return status;
 }

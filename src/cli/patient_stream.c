@@ -2,7 +2,8 @@
 
 #include <unistd.h>
 
-#include "report/files.h"
+#include "base/memory.h"
+#include "report/output_wait.h"
 
 static ssize_t write_bytes(void *cookie, const char *bytes, size_t size)
 {

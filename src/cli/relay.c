@@ -9,16 +9,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/memory.h"
 #include "cli/clock.h"
 #include "cli/witness.h"
-#include "report/files.h"
+#include "report/output_wait.h"
 
 enum {
     TICK_MS = 100,
     /* A program that outlives a request to end by this long has declined it. */
     REQUEST_MS = 10000,
-    /* Once it has obeyed, output that nobody reads holds us back for this long. */
-    STUCK_MS = 2000,
 };
 
 /* Every other signal is read from a descriptor. These may be our own faults, or the terminal stopping the whole job. */
@@ -28,12 +27,7 @@ static const int UNWATCHED[] = {SIGSEGV, SIGBUS,  SIGABRT, SIGFPE,  SIGILL, SIGT
 static _Atomic pid_t program; /* 0 before it starts, and -1 once it has been reaped */
 static int signals, events[2];
 static struct witness witness;
-
-/* A signal that asks the job to end. */
-struct request {
-    int number;                /* 0 for none */
-    uint64_t made_at, free_at; /* the second is when we were last not held back by our output alone */
-};
+static sigset_t early; /* those that may have come before the program was there to get them */
 
 struct error *relay_prepare(sigset_t *ret_old_mask, int *ret_events)
 {
@@ -66,18 +60,30 @@ bool relay_asks_to_end(int number)
     return !ignored && (number == SIGHUP || number == SIGINT || number == SIGQUIT || number == SIGTERM);
 }
 
+/* Stopping and continuing cancel each other, in the witness too. */
+static bool is_cancelled(int number)
+{
+    sigset_t pending;
+    return (number == SIGTSTP || number == SIGCONT) && sigpending(&pending) == 0 &&
+           sigismember(&pending, number == SIGTSTP ? SIGCONT : SIGTSTP);
+}
+
 /* The record goes first, so that the program's end is never seen before its cause. */
 static void pass_on(const struct signalfd_siginfo *info)
 {
     int number = (int)info->ssi_signo;
     const struct relayed record = {number, info->ssi_code == SI_KERNEL};
     (void)!write(events[1], &record, sizeof record);
-    pid_t pid = program, sender = (pid_t)info->ssi_pid;
-    if (number != SIGCHLD && pid > 0) {
-        bool has_it = witness_got(&witness, number, sender) && getpgid(pid) == getpgrp();
-        if (!has_it && sender != pid)
-            (void)kill(pid, number);
-    }
+    pid_t sender = (pid_t)info->ssi_pid;
+    if (number == SIGCHLD)
+        return;
+    bool to_group = witness_got(&witness, number, sender) && !sigismember(&early, number);
+    (void)sigdelset(&early, number);
+    if (is_cancelled(number))
+        return;
+    pid_t pid = program;
+    if (pid > 0 && sender != pid && !(to_group && getpgid(pid) == getpgrp()))
+        (void)kill(pid, number);
     if (number == SIGTSTP)
         relay_obey(number);
 }
@@ -89,37 +95,28 @@ static bool program_is_running(void)
     return pid > 0 && waitid(P_PID, (id_t)pid, &ended, WEXITED | WNOHANG | WNOWAIT) == 0 && !ended.si_pid;
 }
 
-static void follow_up(struct request *request, uint64_t now)
-{
-    bool running = program_is_running();
-    if (running || !files_are_being_written())
-        request->free_at = now;
-    if (running && now - request->made_at > REQUEST_MS)
-        request->number = 0;
-    else if (now - request->free_at > STUCK_MS)
-        relay_obey(request->number);
-}
-
+/* Once the program has obeyed a request to end, output that nobody reads must not keep us. */
 __attribute__((noreturn)) static void *relay(void *unused)
 {
     (void)unused;
-    for (struct request request = {0};;) {
-        (void)poll(&(struct pollfd){.fd = signals, .events = POLLIN}, 1, request.number ? TICK_MS : -1);
-        struct signalfd_siginfo info;
-        while (read(signals, &info, sizeof info) == sizeof info) {
+    for (uint64_t asked_until = 0;;) {
+        struct pollfd slots[] = {{signals, POLLIN, 0}, {witness.socket, POLLIN, 0}};
+        (void)poll(slots, COUNT_OF(slots), clock_ms() < asked_until ? TICK_MS : -1);
+        (void)witness_listen(&witness);
+        for (struct signalfd_siginfo info; read(signals, &info, sizeof info) == sizeof info;) {
             pass_on(&info);
             if (relay_asks_to_end((int)info.ssi_signo))
-                request =
-                    (struct request){(int)info.ssi_signo, clock_ms(), request.number ? request.free_at : clock_ms()};
+                asked_until = clock_ms() + REQUEST_MS;
         }
-        if (request.number)
-            follow_up(&request, clock_ms());
+        if (clock_ms() < asked_until && !program_is_running())
+            output_wait_limit();
     }
 }
 
 struct error *relay_start(pid_t pid)
 {
     program = pid;
+    (void)sigpending(&early);
     pthread_t thread;
     int problem = pthread_create(&thread, NULL, relay, NULL) ?: pthread_detach(thread);
     return problem ? error_create("cannot watch for signals: %s", strerror(problem)) : NULL;

@@ -16,7 +16,7 @@ struct relayed {
 
 /* Blocks the signals. Call it before starting any thread. `ret_events` gives the records, and does not block. */
 struct error *relay_prepare(sigset_t *ret_old_mask, int *ret_events);
-struct error *relay_start(pid_t program);
+struct error *relay_start(pid_t pid);
 /* The program has been reaped, or could not start. It leaves us no child of the relay's. */
 void relay_end(void);
 

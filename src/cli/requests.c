@@ -201,7 +201,7 @@ void requests_end(struct process *process)
         session_fail(session, error_context(add_finding(process, &last.postponed, -1), "process %d", process->pid));
     if (session->options->leak_check == LEAK_CHECK_FULL && last.counters.allocations && !last.leaks_reported)
         report_note(session->report, REPORT_WARNING,
-                    "a process was killed or called exec, so the memory that it still held does not count as leaked");
+                    "a process was killed or called exec, so it was not checked for leaks");
     free(process->logs.items);
     add_counts(process, last.counters);
     process_drop_all_modules(process);

@@ -1,5 +1,6 @@
 #include "cli/witness.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
@@ -8,10 +9,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "cli/clock.h"
 #include "cli/descriptor.h"
 #include "cli/environment.h"
 
-enum { PATIENCE_MS = 100 };
+enum { GRACE_MS = 20, MEMORY_MS = 100 };
 
 static int spawn(const char *path, int socket, pid_t *ret)
 {
@@ -52,12 +54,45 @@ void witness_stop(const struct witness *witness)
         (void)waitpid(witness->pid, NULL, 0);
 }
 
-bool witness_got(const struct witness *witness, int number, pid_t sender)
+static bool remembers(const struct witness *witness, int number, pid_t sender)
 {
-    if (send(witness->socket, &number, sizeof number, MSG_NOSIGNAL) < 0)
-        return false;
-    while (poll(&(struct pollfd){.fd = witness->socket, .events = POLLIN}, 1, PATIENCE_MS) == 0)
-        (void)kill(witness->pid, SIGCONT); /* it may have been stopped with the group, and we alone continued */
-    pid_t seen = -1;
-    return recv(witness->socket, &seen, sizeof seen, 0) == sizeof seen && seen == sender;
+    const __auto_type seen = &witness->seen[number];
+    return seen->count && seen->sender == sender && (number >= SIGRTMIN || clock_ms() - seen->heard_at <= MEMORY_MS);
+}
+
+bool witness_listen(struct witness *witness)
+{
+    struct witness_record got;
+    ssize_t size = 0;
+    while ((size = recv(witness->socket, &got, sizeof got, MSG_DONTWAIT)) == sizeof got) {
+        if (got.number <= 0 || got.number >= NSIG)
+            return true;
+        unsigned before = remembers(witness, got.number, got.sender) ? witness->seen[got.number].count : 0;
+        witness->seen[got.number] = (__typeof__(*witness->seen)){got.sender, before + 1, clock_ms()};
+    }
+    if (size >= 0 || errno != EAGAIN)
+        descriptor_close(&witness->socket);
+    return witness->socket < 0;
+}
+
+static void catch_up(struct witness *witness)
+{
+    (void)send(witness->socket, "", 1, MSG_NOSIGNAL);
+    while (!witness_listen(witness)) {
+        if (poll(&(struct pollfd){.fd = witness->socket, .events = POLLIN}, 1, MEMORY_MS) == 0)
+            (void)kill(witness->pid, SIGCONT); /* it may have been stopped with the group, and we alone continued */
+    }
+}
+
+/* Real-time signals queue, so they are counted. Others that come close together may merge, as they do in the kernel. */
+bool witness_got(struct witness *witness, int number, pid_t sender)
+{
+    bool queues = number >= SIGRTMIN, got = remembers(witness, number, sender);
+    for (int attempt = 0; attempt < (queues ? 1 : 2) && !got; attempt++) {
+        (void)poll(NULL, 0, attempt * GRACE_MS);
+        catch_up(witness);
+        got = remembers(witness, number, sender);
+    }
+    witness->seen[number].count -= got && queues;
+    return got;
 }

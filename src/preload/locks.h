@@ -33,6 +33,9 @@ static inline void lock_release_indirect(pthread_mutex_t **mutex)
 #define HOLD(lock) \
     __attribute__((cleanup(lock_release_indirect), unused)) pthread_mutex_t *held_##lock = lock_acquire(lock)
 
+/* For a signal handler, which may have interrupted what the lock's holder waits for. NULL if it gave up. */
+pthread_mutex_t *lock_acquire_soon(enum lock lock);
+
 /* For either side of a fork. */
 void locks_acquire_all(void);
 void locks_release_all(void);

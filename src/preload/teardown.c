@@ -148,9 +148,12 @@ void teardown_report_all(void)
 {
     if (!session_wants(GMC_SETTING_LEAK_CHECK) && !session_wants(GMC_SETTING_MODULE_LEAKS))
         return;
-    HOLD(LOCK_STATE);
+    pthread_mutex_t *state = lock_acquire_soon(LOCK_STATE);
+    if (!state)
+        return;
     report_leaks(NULL);
     journal->leaks_reported = true;
+    lock_release_indirect(&state);
 }
 
 static void end_block(struct block *block, void *context)

@@ -4,17 +4,14 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
-#include <poll.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "report/output_wait.h"
 #include "report/words.h"
-
-static atomic_bool writing;
 
 static struct error *error_from_errno(void)
 {
@@ -88,11 +85,6 @@ static int share_descriptor(int fd)
     return -1;
 }
 
-bool files_are_being_written(void)
-{
-    return writing;
-}
-
 /* Each writer holds a shared lock. A file system that has no locks leaves each to empty the file. */
 static void empty_unless_in_use(int fd)
 {
@@ -107,30 +99,13 @@ int open_to_append(const char *path)
 {
     if (named_descriptor(path) >= 0)
         return share_descriptor(named_descriptor(path));
-    bool regular = !is_stream(path);
-    writing = true;
-    int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY | (regular ? O_CREAT : 0), 0666);
-    writing = false;
-    if (fd >= 0 && regular)
+    if (is_stream(path))
+        return open_patiently(path);
+    int mode = access(path, R_OK) == 0 || errno == ENOENT ? O_RDWR : O_WRONLY; /* NFS shares locks among readers */
+    int fd = open(path, mode | O_APPEND | O_CLOEXEC | O_CREAT, 0666);
+    if (fd >= 0)
         empty_unless_in_use(fd);
     return fd;
-}
-
-size_t write_patiently(int fd, const char *bytes, size_t size)
-{
-    size_t done = 0;
-    writing = true;
-    while (done < size) {
-        ssize_t count = write(fd, bytes + done, size - done);
-        if (count >= 0)
-            done += (size_t)count;
-        else if (errno == EAGAIN)
-            poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
-        else
-            break;
-    }
-    writing = false;
-    return done;
 }
 
 /* The file that a write should replace: a link is followed, not overwritten, even if it leads to nothing yet. */

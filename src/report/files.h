@@ -16,13 +16,6 @@ struct error *read_text_file(const char *path, size_t limit, char **ret);
  * such as /dev/stderr leads to. Returns a new descriptor, or -1 and errno. */
 int open_to_append(const char *path);
 
-/* Waits for room even if the descriptor does not block. Returns how much it wrote, and sets errno if that is not all.
- */
-size_t write_patiently(int fd, const char *bytes, size_t size);
-
-/* For another thread: whether one of those two is in progress, and so may be waiting for a reader. */
-bool files_are_being_written(void);
-
 /* Finds out, without changing the file, whether write_whole_file() could write it. */
 struct error *check_writable(const char *path);
 

@@ -50,6 +50,12 @@ static struct error *parse_records(struct suppressions *suppressions, const char
     return NULL;
 }
 
+static struct error *parse_appended(struct suppressions *suppressions, const char *path, const char *text)
+{
+    AUTO_FREE char *origin = xasprintf("%s, after the XML", path);
+    return error_context(parse_lines(suppressions, origin, text), "after the XML");
+}
+
 /* Appending to an XML file gives it more roots, or one-line rules after its root. */
 static struct error *parse_document(struct suppressions *suppressions, const char *path, mxml_node_t *top,
                                     mxml_node_t *root)
@@ -59,10 +65,8 @@ static struct error *parse_document(struct suppressions *suppressions, const cha
         bool is_root = strcmp(mxmlGetElement(node) ?: "", XML_ROOT) == 0;
         if (is_root)
             TRY(parse_records(suppressions, path, node, &records));
-        if (mxmlGetType(node) == MXML_OPAQUE) {
-            AUTO_FREE char *origin = xasprintf("%s, after the XML", path);
-            TRY(error_context(parse_lines(suppressions, origin, mxmlGetOpaque(node)), "after the XML"));
-        }
+        if (mxmlGetType(node) == MXML_OPAQUE)
+            TRY(parse_appended(suppressions, path, mxmlGetOpaque(node)));
         node = mxmlWalkNext(node, top, is_root ? MXML_NO_DESCEND : MXML_DESCEND);
     }
     return NULL;
@@ -108,10 +112,25 @@ static struct error *parse_xml(struct suppressions *suppressions, const char *pa
     return err;
 }
 
+/* Where the one-line rules at the end of an XML file begin, which may hold `<` and `&`. */
+static const char *end_of_xml(const char *text)
+{
+    static const char CLOSING[] = "</" XML_ROOT ">";
+    const char *end = NULL;
+    for (const char *at = text; (at = strstr(at, CLOSING));)
+        end = at += strlen(CLOSING);
+    return end && end[strspn(end, " \t\r\n")] != '<' && !strstr(end, "-->") ? end : strchr(text, 0);
+}
+
 struct error *suppressions_parse(struct suppressions *suppressions, const char *path, const char *text)
 {
     const char *start = text + strspn(text, " \t\r\n");
-    return *start == '<' ? parse_xml(suppressions, path, start) : parse_lines(suppressions, path, text);
+    if (*start != '<')
+        return parse_lines(suppressions, path, text);
+    const char *end = end_of_xml(start);
+    AUTO_FREE char *xml = or_exit(strndup(start, end - start));
+    TRY(parse_xml(suppressions, path, xml));
+    return parse_appended(suppressions, path, end);
 }
 
 void suppressions_deinit(struct suppressions *suppressions)

@@ -11,9 +11,10 @@ import signal
 import socket
 import sys
 import termios
+import time
 from pathlib import Path
 
-from support import FIXTURES, GMEMCHECK, LIBRARY, NO_CUDA, NOT_CHECKED, CommandTest, scenario
+from support import DEADLINE, FIXTURES, GMEMCHECK, LIBRARY, NO_CUDA, NOT_CHECKED, CommandTest, scenario
 
 WAIT_FOR_SIGNAL = """
 import signal, sys
@@ -189,6 +190,7 @@ class Status(CommandTest):
         self.assertEqual([file.read_text() for file in files], ["#!/bin/sh\n"] * 2)
         with (self.folder / "out").open("w") as out:
             self.assertIn("standard output", self.check(NOT_CHECKED, NO_CUDA, "--json=out", "true", stdout=out))
+            self.check(NOT_CHECKED, NO_CUDA, "--log-file=out", "--json=/dev/stdout", "true", stdout=out)
 
     def test_runs_that_overlap_share_a_log_and_a_later_one_replaces_it(self):
         first = self.start(
@@ -255,17 +257,26 @@ class Signals(CommandTest):
         process = self.start("--json", self.fifo("unread"), *scenario("start"))
         self.read_until(process, "ERROR SUMMARY")
         process.terminate()
-        self.finish(process, -signal.SIGTERM)
+        self.assertIn("cannot write unread", self.finish(process, NOT_CHECKED))
 
         reader, writer = os.pipe()
         self.addCleanup(os.close, reader)
         fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096)
         steps = [step for n in range(90) for step in (f"offset={16 * n}", "record")]
-        process = self.start(*scenario("start", *steps, f"release={self.fifo('recorded')}", "pause"), stdout=writer)
+        words = scenario("start", *steps, f"release={self.fifo('recorded')}", "pause")
+        process = self.start("--json=run", *words, stdout=writer)
         os.close(writer)
         (self.folder / "recorded").read_text()
         process.terminate()
-        self.finish(process, -signal.SIGTERM)
+        self.finish(process, 1)
+        self.assertIn('"errors": 90', (self.folder / "run").read_text())
+
+    def test_a_signal_to_the_group_is_not_lost_while_we_start(self):
+        for delay in range(60):
+            process = self.start(NO_CUDA, "sleep", "1000")
+            time.sleep(delay / 10_000)
+            os.killpg(process.pid, signal.SIGTERM)
+            self.assertIn(process.wait(DEADLINE), (-signal.SIGTERM, 128 + signal.SIGTERM))
 
     @staticmethod
     def default_signals():

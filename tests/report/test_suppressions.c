@@ -109,7 +109,7 @@ TEST(xml_rules)
         {RECORD("Precise", "<where line='12'/>"), &OVERRUN, true},
         {RECORD("Api", "") "\n" RECORD("Leak", ""), &LEAK, true},
         {RECORD("Api", "") "\n\xef\xbb\xbf" RECORD("Leak", "") "\n<!-- end -->\n", &LEAK, true},
-        {RECORD("Api", "") "\n# appended\nleak\n", &LEAK, true},
+        {RECORD("Api", "") "\n# R&D: a < b\n* kernel=fill<int>\nleak\n", &LEAK, true},
         {RECORD("Api", "<hostStack>" FRAME("func", "_start") "</hostStack>"), &API_ERROR, false},
         {RECORD("Precise", "<where><func>scale(float*, int)</func><line>12</line></where>"), &OVERRUN, true},
         {RECORD("Precise", "<deviceStack>" FRAME("func", "store.*") "</deviceStack>"), &NO_LINES, true},

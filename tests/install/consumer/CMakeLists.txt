@@ -9,7 +9,7 @@ include(CTest)
 add_executable(shell IMPORTED)
 set_target_properties(shell PROPERTIES IMPORTED_LOCATION /bin/sh)
 gmemcheck_add_test(NAME arguments_arrive_whole OPTIONS --require-cuda-init no
-                   COMMAND shell -c "true; test \"$0|$1|$2\" = 'a b||c'" "a b" "" c)
+                   COMMAND shell -c "true; test \"$0|$1|$2|$3\" = 'a b||[|c'" "a b" "" "[" c)
 gmemcheck_add_test(NAME no_cuda_is_no_pass COMMAND true)
 set_tests_properties(no_cuda_is_no_pass PROPERTIES WILL_FAIL ON)
 add_test(NAME plain COMMAND true)

@@ -56,7 +56,9 @@ static void converse(struct session *session, struct cursor input)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    char *arguments[] = {"gmemcheck", "--log-file=/dev/null", "--leak-check=full", "program", NULL};
+    /* The self-test starts /proc/self/exe, which is the fuzzer. */
+    char *arguments[] = {"gmemcheck", "--log-file=/dev/null", "--leak-check=full", "--auto-self-test=no", "program",
+                         NULL};
     struct options options;
     struct filters *filters;
     struct output output;

@@ -59,7 +59,7 @@ __attribute__((destructor)) static void after_program_exit(void)
     CALL_SCOPE();
     if (!can_finish())
         return;
-    teardown_report_all();
+    teardown_report_all(false);
     unseen_pools_mention();
     if (session_wants(GMC_SETTING_AUDIT))
         audit_finish();
@@ -70,7 +70,7 @@ __attribute__((destructor)) static void after_program_exit(void)
 static void before_abrupt_exit(void)
 {
     if (can_finish() && getpid() == checked_process)
-        teardown_report_all();
+        teardown_report_all(true);
 }
 
 EXPORT void exit_abruptly(int status) __asm__("_exit");

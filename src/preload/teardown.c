@@ -144,11 +144,11 @@ static void report_leaks(struct context *context)
     }
 }
 
-void teardown_report_all(void)
+void teardown_report_all(bool hurried)
 {
     if (!session_wants(GMC_SETTING_LEAK_CHECK) && !session_wants(GMC_SETTING_MODULE_LEAKS))
         return;
-    pthread_mutex_t *state = lock_acquire_soon(LOCK_STATE);
+    pthread_mutex_t *state = hurried ? lock_acquire_soon(LOCK_STATE) : lock_acquire(LOCK_STATE);
     if (!state)
         return;
     report_leaks(NULL);

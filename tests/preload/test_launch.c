@@ -7,6 +7,8 @@
 
 #include "steps.h"
 
+enum { FLAG_BITS = (1 << GMC_LAUNCH_STREAM_SHIFT) - 1 }; /* without the tag of the stream */
+
 static const char ptx[] = ".version 8.0\n.entry fill() {}\n";
 
 static void expect_arguments(const struct fill_arguments *arguments, size_t traced_size, size_t untraced_size)
@@ -224,8 +226,8 @@ static void filters_make_launches_quiet(void)
 {
     start();
     for (int i = 0; i < 4; i++) {
-        assert_true(launch_in(NULL, function_of(KERNEL_EXCLUDED), 0).launch.flags & GMC_LAUNCH_QUIET);
-        assert_int_equal(launch(0).launch.flags & GMC_LAUNCH_QUIET, i == 1 || i == 2 ? 0 : GMC_LAUNCH_QUIET);
+        assert_int_equal(launch_in(NULL, function_of(KERNEL_EXCLUDED), 0).launch.flags & FLAG_BITS, GMC_LAUNCH_QUIET);
+        assert_int_equal(launch(0).launch.flags & FLAG_BITS, i == 1 || i == 2 ? 0 : GMC_LAUNCH_QUIET);
     }
     assert_int_equal(the_journal()->counters.checked_launches, 2);
     assert_int_equal(the_journal()->counters.filtered_launches, 6);

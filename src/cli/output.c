@@ -78,23 +78,21 @@ static const char *script_in(const char *word)
 static struct error *check_clashes(const char *log, const char *program, const struct options *options,
                                    const struct report_options *files)
 {
-    const char *const documents[] = {files->json, files->save};
-    const char *const renderings[] = {files->sarif, files->junit, files->xml, files->gen_suppressions, log};
+    enum { DOCUMENTS = 2, RESULTS = 6 }; /* the first of the outputs, which --read takes; and all but the log */
+    const char *const outputs[] = {
+        files->json, files->save, files->sarif, files->junit, files->xml, files->gen_suppressions, log};
     for (char **word = options->command; *word; word++) {
         const char *code = word == options->command ? program : script_in(*word);
-        if (replaces_any(code, documents, COUNT_OF(documents)) || replaces_any(code, renderings, COUNT_OF(renderings)))
+        if (replaces_any(code, outputs, COUNT_OF(outputs)))
             return error_create("an output would replace the program %s", code);
     }
-    const char *const results[] = {files->json,  files->save, files->sarif,
-                                   files->junit, files->xml,  files->gen_suppressions};
-    for (size_t i = 0; i < COUNT_OF(results); i++) {
-        if (results[i] && same_file(results[i], "/dev/stdout"))
-            return error_create("an output would replace %s, which standard output goes to", results[i]);
+    for (size_t i = 0; i < RESULTS; i++) {
+        if (outputs[i] && same_file(outputs[i], "/dev/stdout"))
+            return error_create("an output would replace %s, which standard output goes to", outputs[i]);
     }
-    if (replaces_any(options->read, renderings, COUNT_OF(renderings)))
+    if (replaces_any(options->read, outputs + DOCUMENTS, COUNT_OF(outputs) - DOCUMENTS))
         return error_create("an output would replace the saved run %s", options->read);
-    if (replaces_any(log, documents, COUNT_OF(documents)) || replaces_any(log, renderings, COUNT_OF(renderings) - 1) ||
-        replaces_any(log, &files->baseline, 1) ||
+    if (replaces_any(log, outputs, RESULTS) || replaces_any(log, &files->baseline, 1) ||
         replaces_any(log, options->suppressions.items, options->suppressions.count))
         return error_create("the log file %s would replace another file on the command line", log);
     return NULL;

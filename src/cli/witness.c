@@ -84,15 +84,22 @@ static void catch_up(struct witness *witness)
     }
 }
 
+static bool has_seen(struct witness *witness, int number, pid_t sender)
+{
+    if (!remembers(witness, number, sender))
+        catch_up(witness);
+    return remembers(witness, number, sender);
+}
+
 /* Real-time signals queue, so they are counted. Others that come close together may merge, as they do in the kernel. */
 bool witness_got(struct witness *witness, int number, pid_t sender)
 {
-    bool queues = number >= SIGRTMIN, got = remembers(witness, number, sender);
-    for (int attempt = 0; attempt < (queues ? 1 : 2) && !got; attempt++) {
-        (void)poll(NULL, 0, attempt * GRACE_MS);
-        catch_up(witness);
-        got = remembers(witness, number, sender);
+    bool got = has_seen(witness, number, sender);
+    if (number >= SIGRTMIN) {
+        witness->seen[number].count -= got;
+    } else if (!got) {
+        (void)poll(NULL, 0, GRACE_MS);
+        got = has_seen(witness, number, sender);
     }
-    witness->seen[number].count -= got && queues;
     return got;
 }

@@ -168,10 +168,12 @@ static struct gmc_range resolve(struct arguments *arguments, unsigned pointer, c
     struct gmc_range *range = (struct gmc_range *)(arguments->added + 1) + pointer;
     const struct block *inside = resolve_inside(arguments, rule, observer);
     *range = range_of(inside);
-    if (is_exact(arguments, rule, *range))
-        return inside ? *range : range_of(resolve_beside(arguments, rule));
-    arguments->added->loose_pointers |= 1U << pointer;
-    return range_of(follow_lead(arguments, rule, range) ?: inside ?: resolve_beside(arguments, rule));
+    const struct block *led_to = NULL;
+    if (!is_exact(arguments, rule, *range)) {
+        arguments->added->loose_pointers |= 1U << pointer;
+        led_to = follow_lead(arguments, rule, range);
+    }
+    return range_of(led_to ?: inside ?: resolve_beside(arguments, rule));
 }
 
 void bounds_fill(struct arguments *arguments, const struct kernel *kernel, const struct span *variables,

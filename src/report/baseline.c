@@ -29,23 +29,28 @@ void baseline_deinit(struct baseline *baseline)
     key_map_destroy(baseline->places);
 }
 
-bool baseline_covers_in_place(struct baseline *baseline, const struct group *group)
+static bool cover(struct baseline *baseline, const struct group *group, size_t *state)
 {
-    return *place(baseline, group) != PLACE_NEW && baseline_covers(baseline, group);
-}
-
-bool baseline_may_cover(struct baseline *baseline, const struct group *group)
-{
-    return *allowance(baseline, group);
-}
-
-bool baseline_covers(struct baseline *baseline, const struct group *group)
-{
-    size_t *state = place(baseline, group);
     size_t *left = allowance(baseline, group);
     if (*state != PLACE_COVERED && *left) {
         --*left;
         *state = PLACE_COVERED;
     }
     return *state == PLACE_COVERED;
+}
+
+bool baseline_covers_in_place(struct baseline *baseline, const struct group *group)
+{
+    size_t *state = baseline->places ? place(baseline, group) : NULL;
+    return state && *state != PLACE_NEW && cover(baseline, group, state);
+}
+
+bool baseline_may_cover(struct baseline *baseline, const struct group *group)
+{
+    return baseline->places && *allowance(baseline, group);
+}
+
+bool baseline_covers(struct baseline *baseline, const struct group *group)
+{
+    return baseline->places && cover(baseline, group, place(baseline, group));
 }

@@ -98,8 +98,7 @@ static struct error *parse_xml(struct suppressions *suppressions, const char *pa
     *xml_failure = 0;
     mxmlSetErrorCallback(note_xml_failure);
     mxml_node_t *top = xml_element(NULL, "file");
-    AUTO_FREE char *closed = xasprintf("%s<!-- -->", text); /* Mini-XML drops text that nothing follows */
-    bool loaded = mxmlLoadString(top, closed, MXML_OPAQUE_CALLBACK);
+    bool loaded = mxmlLoadString(top, text, MXML_OPAQUE_CALLBACK);
     mxml_node_t *root = mxmlFindElement(top, top, XML_ROOT, NULL, NULL, MXML_DESCEND);
     struct error *err = NULL;
     if (!loaded || *xml_failure)
@@ -128,7 +127,8 @@ struct error *suppressions_parse(struct suppressions *suppressions, const char *
     if (*start != '<')
         return parse_lines(suppressions, path, text);
     const char *end = end_of_xml(start);
-    AUTO_FREE char *xml = or_exit(strndup(start, end - start));
+    /* Mini-XML drops text that nothing follows. */
+    AUTO_FREE char *xml = xasprintf("%.*s<!-- -->", (int)(end - start), start);
     TRY(parse_xml(suppressions, path, xml));
     return parse_appended(suppressions, path, end);
 }

@@ -227,8 +227,10 @@ static bool element_matches(const struct xml_rule *rule, mxml_node_t *element, c
 /* What follows the plain start of an expression may make its last character optional. */
 static size_t plain_length(const struct xml_rule *leaf)
 {
-    size_t length = strcspn(leaf->text, leaf->regex ? METACHARACTERS : "");
-    return leaf->regex && (strchr(leaf->text, '|') || !length) ? 0 : length - (leaf->regex != NULL);
+    if (!leaf->regex)
+        return strlen(leaf->text);
+    size_t length = strcspn(leaf->text, METACHARACTERS);
+    return length && !strchr(leaf->text, '|') ? length - 1 : 0;
 }
 
 /* A `text` may differ in its addresses. */
